@@ -1,0 +1,152 @@
+"""Rolling windows: impressions wait for their first window, count, and leave after their last."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from monitors.arrays import Bools, Ints
+from monitors.engine.roster import Roster
+from monitors.engine.tally import Chunk, Tally
+from monitors.engine.viewer_table import viewer_table
+from monitors.study import Rows, Study
+from monitors.sums import Sums
+from monitors.windows import DAWN
+
+# Large enough to hide the cost of a call, small enough for its scratch arrays to stay in cache.
+_LARGEST_CHUNK = 1 << 16
+_TINY_CHUNK = 1 << 10
+
+
+@dataclass(frozen=True)
+class Closed:
+    """One closed window, or a run of empty ones: those after `after`, up to `window`."""
+
+    after: int
+    window: int
+    sums: Sums
+    step_sums: Sums
+    """The same over the last step alone, without late impressions."""
+
+
+class Engine:
+    """Work for an impression is constant: it is counted once and uncounted once."""
+
+    def __init__(self, study: Study, last_closed: int = DAWN) -> None:
+        self.study = study
+        self.last_closed = last_closed
+        self.impressions_held = 0
+        self._windows = study.settings.windows
+        self._roster = Roster()
+        self._start_tallies()
+        self._waiting: dict[int, dict[int, list[Chunk]]] = defaultdict(lambda: defaultdict(list))
+        """By first window, then by step."""
+        self._counted: dict[int, list[Chunk]] = defaultdict(list)
+        """By step."""
+
+    @property
+    def viewers_held(self) -> int:
+        return len(self._roster)
+
+    @property
+    def nbytes(self) -> int:
+        rows = self.impressions_held * (13 + len(self.study.traits))
+        tallies = {self._tally, self._step_tally}
+        return rows + self._roster.nbytes + sum(tally.nbytes for tally in tallies)
+
+    @property
+    def next_busy_window(self) -> int | None:
+        """The first open window that has an impression."""
+        return self.last_closed + 1 if self._counted else min(self._waiting, default=None)
+
+    def add(self, rows: Rows, first_windows: Ints, among: Bools | bool = True) -> None:
+        """Take the counted rows, each with its first window, as `Rows.arrive` gives it."""
+        chosen = np.flatnonzero(rows.counted & among)
+        if not len(chosen):
+            return
+        first, steps = first_windows[chosen], rows.time_ms[chosen] // self._windows.step_ms
+        lateness = first - steps - 1
+        groups = (first - first.min()) * (lateness.max() + 1) + lateness
+        if (groups[1:] < groups[:-1]).any():
+            order = np.argsort(groups.astype(np.min_scalar_type(groups.max())), kind="stable")
+            chosen, first, steps, groups = chosen[order], first[order], steps[order], groups[order]
+        if first[0] <= self.last_closed:
+            raise AssertionError("a row's first window is closed already")
+        slots = self._roster.admit(rows, chosen)
+        self.impressions_held += len(chosen)
+        starts = np.flatnonzero(groups[1:] != groups[:-1]) + 1
+        cuts = sorted({*starts.tolist(), *range(0, len(chosen), _LARGEST_CHUNK), len(chosen)})
+        for start, stop in pairwise(cuts):
+            part = chosen[start:stop]
+            columns = rows.author_key[part], rows.labels.take(part, axis=0), rows.followed[part]
+            waiting = self._waiting[int(first[start])][int(steps[start])]
+            _append(waiting, Chunk(slots[start:stop].copy(), *columns))
+        self._count_waiting()
+
+    def close(self, through: int) -> Iterator[Closed]:
+        """Close the windows up to `through`. While one is yielded, `viewers` describes it."""
+        while self.last_closed < through:
+            after = self.last_closed
+            if self._counted:
+                window = after + 1
+                is_tumbling = self._tally is self._step_tally
+                sums = self._tally.sums()
+                step_sums = sums if is_tumbling else self._step_tally.sums()
+                yield Closed(after, window, sums, step_sums)
+                self._expire(window - self._windows.span)
+            else:
+                window = min(through, min(self._waiting, default=through + 1) - 1)
+                nothing = Sums.empty(len(self.study.traits))
+                yield Closed(after, window, nothing, nothing)
+            self.last_closed = window
+            self._count_waiting()
+
+    def viewers(self, names: pa.StringArray | None = None) -> pa.Table:
+        """The measures of all viewers, or of those named, in the first window not yet closed."""
+        end_ms = self._windows.end_ms(self.last_closed + 1) if self._counted else 0
+        return viewer_table(self.study, self._roster, self._tally, end_ms, names)
+
+    def _start_tallies(self) -> None:
+        self._tally = self._step_tally = Tally(self.study, self._roster)
+        if self._windows.span > 1:
+            self._step_tally = Tally(self.study, self._roster)
+
+    def _count_waiting(self) -> None:
+        for step, chunks in self._waiting.pop(self.last_closed + 1, {}).items():
+            for chunk in chunks:
+                self._tally.count(chunk, 1)
+                if step == self.last_closed and self._step_tally is not self._tally:
+                    self._step_tally.count(chunk, 1)
+                _append(self._counted[step], chunk)
+
+    def _expire(self, step: int) -> None:
+        self._step_tally.clear()
+        for chunk in self._counted.pop(step, ()):
+            if self._tally is not self._step_tally:
+                self._tally.count(chunk, -1)
+            self._roster.release(chunk.slots)
+            self.impressions_held -= len(chunk.slots)
+        if self._roster.is_sparse:
+            self._compact()
+
+    def _compact(self) -> None:
+        """Most viewers have left: number the rest anew, and count them into smaller tallies."""
+        renumbered = self._roster.compact()
+        for by_step in (self._counted, *self._waiting.values()):
+            for chunks in by_step.values():
+                for chunk in chunks:
+                    chunk.slots[:] = renumbered[chunk.slots]
+        self._start_tallies()
+        for chunks in self._counted.values():
+            for chunk in chunks:
+                self._tally.count(chunk, 1)
+
+
+def _append(chunks: list[Chunk], chunk: Chunk) -> None:
+    """Tiny chunks are joined, or a trickle of rows would cost more in objects than in data."""
+    if chunks and len(chunks[-1].slots) + len(chunk.slots) <= _TINY_CHUNK:
+        chunk = Chunk._make(map(np.concatenate, zip(chunks.pop(), chunk, strict=True)))
+    chunks.append(chunk)

@@ -1,0 +1,207 @@
+"""Gives each viewer of each feed a slot number for as long as it has rows in the engine."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from monitors.arrays import Bytes, Ints, Keys, Slots, Structs, grown
+from monitors.hashtable import HashTable, after, home, remove
+from monitors.ids import Offsets, text_buffers
+from monitors.native import LOOKAHEAD, kernel, prefetch, word_at
+from monitors.study import Rows
+
+_MEMBER = np.dtype(
+    [("key", "u8"), ("rows", "i8"), ("name_start", "i8"), ("name_length", "u4"), ("feed", "u4")],
+    align=True,
+)
+_FREE_SLOTS, _NAME_BYTES = range(2)
+_MIN_SLOTS = 64
+
+
+class Roster:
+    """Viewers are told apart by their whole id: its hash only finds the candidates."""
+
+    def __init__(self) -> None:
+        self.members: Structs = np.zeros(0, _MEMBER)
+        self.feeds: list[str] = []
+        """By feed number. A feed without viewers keeps its place until another takes it."""
+        self._feed_numbers: dict[str, int] = {}
+        self._free_feeds: list[int] = []
+        self._feed_sizes: Ints = np.zeros(0, np.int64)
+        self._names: Bytes = np.zeros(0, np.uint8)
+        self._used = np.zeros(2, np.int64)
+        self._resize(_MIN_SLOTS)
+
+    def __len__(self) -> int:
+        return len(self.members) - int(self._used[_FREE_SLOTS])
+
+    @property
+    def nbytes(self) -> int:
+        arrays = self.members, self._names, self._free, self._index.entries
+        return sum(array.nbytes for array in arrays)
+
+    @property
+    def is_sparse(self) -> bool:
+        return len(self.members) > 4 * len(self) + 16 * _MIN_SLOTS
+
+    def admit(self, rows: Rows, chosen: Ints) -> Slots:
+        """The slot of each chosen row's viewer, held until each row is released."""
+        feeds = self._number_feeds(rows.feed, chosen)
+        keys, slots = rows.viewer_key[chosen], np.empty(len(chosen), np.uint32)
+        offsets, data = text_buffers(rows.viewer)
+        done = 0
+        while True:
+            state = self._index.entries, self.members, self._names, self._free, self._used
+            done = _admit(*state, self._feed_sizes, offsets, data, chosen, keys, feeds, slots, done)
+            if done == len(chosen):
+                return slots
+            if self._used[_FREE_SLOTS]:
+                self._repack_names(room=int(np.diff(offsets).max()))
+            else:
+                self._resize(len(self.members) * 3 // 2)
+
+    def release(self, slots: Slots) -> None:
+        _release(self._index.entries, self.members, self._free, self._used, self._feed_sizes, slots)
+        for number in np.flatnonzero(self._feed_sizes == 0).tolist():
+            if self._feed_numbers.get(self.feeds[number]) == number:
+                del self._feed_numbers[self.feeds[number]]
+                self._free_feeds.append(number)
+
+    def compact(self) -> Slots:
+        """Close the gaps between slots. Returns the new number of each old slot."""
+        taken = self.members["rows"] > 0
+        self.members = self.members[taken]
+        self._resize(len(self.members) * 3 // 2 + _MIN_SLOTS)
+        self._repack_names(room=0)
+        return (np.cumsum(taken) - 1).astype(np.uint32)
+
+    def names(self, slots: Ints) -> pa.Array:
+        offsets, data = self._gather_names(slots)
+        buffers = pa.py_buffer(offsets), pa.py_buffer(data)
+        return pa.LargeStringArray.from_buffers(len(slots), *buffers).cast(pa.string())
+
+    def _number_feeds(self, feeds: pa.DictionaryArray, chosen: Ints) -> Slots:
+        codes = np.asarray(feeds.indices)[chosen]
+        present = np.zeros(len(feeds.dictionary), np.bool_)
+        present[codes] = True
+        numbers = np.zeros(len(present), np.uint32)
+        names = feeds.dictionary.to_pylist()
+        for code in np.flatnonzero(present).tolist():
+            if (name := names[code]) not in self._feed_numbers:
+                number = self._free_feeds.pop() if self._free_feeds else len(self.feeds)
+                self.feeds[number : number + 1] = [name]
+                self._feed_numbers[name] = number
+            numbers[code] = self._feed_numbers[name]
+        self._feed_sizes = grown(self._feed_sizes, len(self.feeds))
+        return numbers.take(codes)
+
+    def _resize(self, capacity: int) -> None:
+        self.members = grown(self.members, capacity)
+        taken = np.flatnonzero(self.members["rows"])
+        keys, feeds = self.members["key"][taken], self.members["feed"][taken]
+        self._index = HashTable.of(keys, taken + 1, feeds, room=capacity)
+        free = np.flatnonzero(self.members["rows"] == 0)[::-1]
+        self._free = grown(free.astype(np.uint32), capacity)
+        self._used[_FREE_SLOTS] = len(free)
+
+    def _repack_names(self, room: int) -> None:
+        """Drop the names of viewers who have left."""
+        taken = np.flatnonzero(self.members["rows"])
+        offsets, data = self._gather_names(taken)
+        self.members["name_start"][taken] = offsets[:-1]
+        self._names = grown(data, len(data) * 3 // 2 + room + len(self.members))
+        self._used[_NAME_BYTES] = len(data)
+
+    def _gather_names(self, slots: Ints) -> tuple[Ints, Bytes]:
+        offsets = np.zeros(len(slots) + 1, np.int64)
+        np.cumsum(self.members["name_length"][slots], out=offsets[1:])
+        data = np.empty(offsets[-1], np.uint8)
+        _gather(self._names, self.members["name_start"][slots], offsets, data)
+        return offsets, data
+
+
+@kernel
+def _gather(names: Bytes, starts: Ints, offsets: Ints, data: Bytes) -> None:
+    for row in range(len(starts)):
+        for byte in range(offsets[row + 1] - offsets[row]):
+            data[offsets[row] + byte] = names[starts[row] + byte]
+
+
+@kernel
+def _is_named(member: Any, names: Bytes, data: Bytes, start: Any, length: Any) -> bool:
+    if member["name_length"] != length:
+        return False
+    byte, held = 0, member["name_start"]
+    while byte + 8 <= length and word_at(names, held + byte) == word_at(data, start + byte):
+        byte += 8
+    while byte < length and names[held + byte] == data[start + byte]:
+        byte += 1
+    return bool(byte == length)
+
+
+@kernel
+def _admit(
+    index: Structs,
+    members: Structs,
+    names: Bytes,
+    free: Slots,
+    used: Ints,
+    feed_sizes: Ints,
+    offsets: Offsets,
+    data: Bytes,
+    chosen: Ints,
+    keys: Keys,
+    feeds: Slots,
+    slots: Slots,
+    first_row: int,
+) -> int:
+    """Fill `slots` from `first_row` on, until a new viewer finds no room. Returns that row."""
+    for row in range(first_row, len(chosen)):
+        if row + LOOKAHEAD < len(chosen):
+            prefetch(index, home(index, feeds[row + LOOKAHEAD], keys[row + LOOKAHEAD]))
+            nearer = row + LOOKAHEAD // 2
+            prefetch(members, index[home(index, feeds[nearer], keys[nearer])]["count"] - 1)
+        start = np.int64(offsets[chosen[row]])
+        length = offsets[chosen[row] + 1] - start
+        position = home(index, feeds[row], keys[row])
+        while index[position]["count"] and not (
+            index[position]["key"] == keys[row]
+            and index[position]["owner"] == feeds[row]
+            and _is_named(members[index[position]["count"] - 1], names, data, start, length)
+        ):
+            position = after(index, position)
+        entry = index[position]
+        if not entry["count"]:
+            if not used[_FREE_SLOTS] or used[_NAME_BYTES] + length > len(names):
+                return row
+            used[_FREE_SLOTS] -= 1
+            entry["key"], entry["owner"] = keys[row], feeds[row]
+            entry["count"] = free[used[_FREE_SLOTS]] + 1
+            member = members[entry["count"] - 1]
+            member["key"], member["feed"] = keys[row], feeds[row]
+            member["name_start"], member["name_length"] = used[_NAME_BYTES], length
+            for byte in range(length):
+                names[used[_NAME_BYTES] + byte] = data[start + byte]
+            used[_NAME_BYTES] += length
+            feed_sizes[feeds[row]] += 1
+        slots[row] = entry["count"] - 1
+        members[slots[row]]["rows"] += 1
+    return len(chosen)
+
+
+@kernel
+def _release(
+    index: Structs, members: Structs, free: Slots, used: Ints, feed_sizes: Ints, slots: Slots
+) -> None:
+    for row in range(len(slots)):
+        member = members[slots[row]]
+        member["rows"] -= 1
+        if not member["rows"]:
+            position = home(index, member["feed"], member["key"])
+            while index[position]["count"] != slots[row] + 1:
+                position = after(index, position)
+            remove(index, position)
+            free[used[_FREE_SLOTS]] = slots[row]
+            used[_FREE_SLOTS] += 1
+            feed_sizes[member["feed"]] -= 1

@@ -1,0 +1,130 @@
+"""The settings and tables of one measurement, and how they turn impressions into numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from monitors.accounts import Accounts
+from monitors.arrays import Bools, Bytes, Ints, Keys, Slots
+from monitors.errors import FeedskewError
+from monitors.follows import Follows
+from monitors.ids import NO_ID, id_keys
+from monitors.outcomes import Outcome
+from monitors.settings import Settings
+from monitors.traits import NOT_A_NUMBER
+from monitors.windows import Windows
+
+
+@dataclass
+class Rows:
+    """A batch of impressions as the engine wants them, one element for each."""
+
+    time_ms: Ints
+    viewer: pa.StringArray
+    viewer_key: Keys
+    feed: pa.DictionaryArray
+    author_key: Keys
+    account: Slots | None
+    labels: Bytes
+    followed: Bools
+    outcome: Bytes
+
+    def reject(self, where: Bools, reason: Outcome) -> None:
+        """Reject rows. One that is rejected already keeps its first reason."""
+        self.outcome[where & self.accepted] = reason
+
+    @property
+    def accepted(self) -> Bools:
+        return self.outcome < Outcome.EXPIRED.value
+
+    @property
+    def counted(self) -> Bools:
+        return self.outcome <= Outcome.LATE.value
+
+    def arrive(self, windows: Windows, first_open: Ints) -> Ints:
+        """Mark the late and the expired, given the first window open as each row arrives.
+
+        Returns the first window that each row counts in.
+        """
+        own = windows.first_after(self.time_ms)
+        late = own < first_open
+        if not late.any():
+            return own
+        self.reject(own + windows.span <= first_open, Outcome.EXPIRED)
+        self.outcome[late & self.counted] = Outcome.LATE
+        return np.maximum(own, first_open)
+
+
+class Study:
+    def __init__(
+        self, settings: Settings, accounts: Accounts | None = None, follow_keys: Keys | None = None
+    ) -> None:
+        self.settings = settings
+        self.accounts = accounts
+        self.labels_on_impressions = bool(settings.traits) and accounts is None
+        if self.labels_on_impressions and follow_keys is not None:
+            raise FeedskewError(
+                "--follows needs the labels of accounts that were never seen. Add --accounts."
+            )
+        if self.labels_on_impressions and settings.unlisted == "negative":
+            raise FeedskewError("--unlisted speaks of an accounts table. Add --accounts.")
+        pairs = np.empty((0, 2), np.uint64) if follow_keys is None else follow_keys
+        self.follows = Follows(pairs, accounts)
+        # With no trait there is still one row for each feed, under a trait of None.
+        self.traits: list[str | None] = [str(trait) for trait in settings.traits] or [None]
+        known = settings.prevalence or (accounts.prevalence if accounts else ())
+        self.prevalence: list[float | None] = [*known] or [None] * len(self.traits)
+
+    @property
+    def label_columns(self) -> list[str]:
+        """The columns that impressions must carry beyond the standard ones."""
+        traits = self.settings.traits if self.labels_on_impressions else ()
+        return list(dict.fromkeys(trait.column for trait in traits))
+
+    def encode(self, batch: pa.RecordBatch) -> Rows:
+        """Credit, label and screen a batch with `time`, `viewer`, `author` and `feed`."""
+        viewers, authors = id_keys(batch["viewer"]), id_keys(batch["author"])
+        outcome = np.zeros(len(batch), np.uint8)
+        if self.settings.credit == "via" and batch["via"].null_count < len(batch):
+            via = id_keys(batch["via"])
+            authors = np.where(via == NO_ID, authors, via)
+        # In reverse order of precedence.
+        outcome[authors == viewers] = Outcome.OWN_POST
+        if not self.settings.keep_promoted and batch["promoted"].true_count:
+            outcome[np.asarray(batch["promoted"].fill_null(False))] = Outcome.PROMOTED
+        outcome[authors == NO_ID] = Outcome.NO_AUTHOR
+
+        account = None
+        if self.accounts:
+            account = self.accounts.numbers(authors)
+            labels = self.accounts.labels.take(account, axis=0)
+        elif self.settings.traits:
+            columns = [
+                trait.labels(batch[trait.column].cast(pa.string()))
+                for trait in self.settings.traits
+            ]
+            labels = np.column_stack(columns)
+        else:
+            labels = np.zeros((len(batch), 1), np.uint8)
+        return Rows(
+            time_ms=np.asarray(batch["time"].view(pa.int64()).fill_null(0)),
+            viewer=batch["viewer"],
+            viewer_key=viewers,
+            feed=batch["feed"].dictionary_encode(),
+            author_key=authors,
+            account=account,
+            labels=labels,
+            followed=self.follows.contains(viewers, authors),
+            outcome=outcome,
+        )
+
+    def complaints(self, batch: pa.RecordBatch, rows: Rows) -> dict[int, str]:
+        """By row of an encoded batch, why its label cannot be read."""
+        if not self.labels_on_impressions:
+            return {}
+        traits = self.settings.traits
+        return {
+            row: traits[index].complaint(str(batch[traits[index].column][row]))
+            for row, index in np.argwhere(rows.labels == NOT_A_NUMBER).tolist()
+        }

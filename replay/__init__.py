@@ -1,0 +1,1 @@
+"""Whatever yields impressions without a network."""

@@ -1,0 +1,70 @@
+"""The process's one DuckDB database, and how text is written into its SQL."""
+
+import atexit
+import glob
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from monitors.errors import FeedskewError
+
+BATCH_ROWS = 1 << 17
+
+# A sort that needs more spills to disk, which leaves the rest of memory to the engine.
+_MEMORY_LIMIT = "1GB"
+_MAX_THREADS = 8
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    spill = tempfile.TemporaryDirectory(prefix="feedskew-")
+    atexit.register(spill.cleanup)
+    database = duckdb.connect(
+        config={
+            "memory_limit": _MEMORY_LIMIT,
+            "threads": min(os.cpu_count() or 1, _MAX_THREADS),
+            "temp_directory": spill.name,
+            "autoinstall_known_extensions": False,
+            "enable_external_file_cache": False,
+        }
+    )
+    database.execute("SET GLOBAL TimeZone = 'UTC'")
+    return database
+
+
+def query(sql: str, reading: str, **tables: Any) -> Iterator[pa.RecordBatch]:
+    """Stream a result, on any thread. A failure becomes a message about what was being read."""
+    with _database().cursor() as cursor:
+        cursor.execute("SET enable_progress_bar = false")
+        try:
+            for name, table in tables.items():
+                cursor.register(name, table)
+            yield from cursor.sql(sql).to_arrow_reader(BATCH_ROWS)
+        except (duckdb.Error, OSError, pa.ArrowException) as error:
+            raise FeedskewError(f"Cannot read {reading}: {_cause(error)}") from error
+
+
+def path_literal(path: Path) -> str:
+    """DuckDB takes every path for a glob."""
+    return literal(glob.escape(str(path.absolute())))
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _cause(error: Exception) -> str:
+    """DuckDB's account of the fault, without its advice on options that users cannot set."""
+    account = re.split(r"Possible [fF]ix|Possible Solution|\n\n|Try ", str(error))[0]
+    return " ".join(re.sub(r"^([\w ]+ Error: )+", "", account).split())[:400]

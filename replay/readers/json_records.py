@@ -1,0 +1,149 @@
+"""JSON records in the wire format, one impression or one page each, as rows."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from monitors.arrays import Bools
+from replay.readers.cells import OVER_LIMIT, may_hold, where
+from replay.readers.database import literal, path_literal, query
+from replay.readers.source import ID_COLUMNS, Block, Source, folded
+
+MAX_PAGE_ITEMS = 10_000
+MAX_RECORD_BYTES = 8 << 20
+TOO_LARGE = f"{OVER_LIMIT}the record is larger than {MAX_RECORD_BYTES >> 20} MiB"
+
+_OF_THE_PAGE = ("time", "viewer")
+_LOOKS_LIKE_JSON = r"^([\[{]|true$|false$|-?[0-9]+(\.[0-9]|e[+]))"
+
+
+class _JsonSource(Source):
+    place = "record"
+    _relation: str
+    """SQL for a table with the text `json`."""
+    _tables: dict[str, pa.Table]
+
+    def read(self, spellings: Mapping[str, str]) -> Iterator[Block]:
+        """An item inherits from its page each field that it lacks."""
+        # DuckDB cannot hold two fields whose names differ only in case.
+        fields = {folded(own): own for own in reversed(spellings.values())}
+        spellings = {name: fields[folded(own)] for name, own in spellings.items()}
+        of_items = {own: "VARCHAR" for name, own in spellings.items() if name not in _OF_THE_PAGE}
+        shape = dict.fromkeys(spellings.values(), "VARCHAR")
+        shape_sql = literal(json.dumps(shape | {"items": [of_items or {"author": "VARCHAR"}]}))
+        first_place = 1
+        sql = f"SELECT try(from_json(json, {shape_sql})), json FROM {self._relation}"
+        for batch in query(sql, self.name, **self._tables):
+            pages, texts = batch.columns
+            yield _rows(pages, texts, spellings, first_place)
+            first_place += len(batch)
+
+
+class JsonRecords(_JsonSource):
+    """Records in memory. Each is parsed by itself, so a broken one cannot spoil a neighbour."""
+
+    def __init__(self, name: str, values: Sequence[bytes], fields: Sequence[str]) -> None:
+        self.name, self.column_names = name, list(fields)
+        records = pa.array(values, pa.large_binary())
+        self._too_large = where(pc.greater(pc.binary_length(records), MAX_RECORD_BYTES))
+        if self._too_large.any():
+            records = pc.if_else(self._too_large, None, records)
+        self._relation = "(SELECT try(decode(value)) AS json FROM sent)"
+        self._tables = {"sent": pa.table({"value": records})}
+
+    def read(self, spellings: Mapping[str, str]) -> Iterator[Block]:
+        for block in super().read(spellings):
+            if self._too_large.any():
+                too_large = np.flatnonzero(self._too_large[block.places - 1]).tolist()
+                block.problems |= dict.fromkeys(too_large, TOO_LARGE)
+            yield block
+
+
+class JsonFile(_JsonSource):
+    """JSON Lines, or one array of records."""
+
+    def __init__(self, path: Path) -> None:
+        self.name, self._tables = str(path), {}
+        self._relation = f"read_json_objects({path_literal(path)}, hive_partitioning = false)"
+        # From every record: a rare field such as `via` may first appear on the last line.
+        sql = f"""SELECT DISTINCT unnest(json_keys(json) ||
+            list_distinct(flatten(json_keys(json, '$.items[*]')))) FROM {self._relation}"""
+        fields = {field for batch in query(sql, self.name) for field in batch[0].to_pylist()}
+        self.column_names = sorted(field for field in fields if folded(field) not in ("", "items"))
+
+
+def _rows(
+    pages: pa.StructArray, texts: pa.StringArray, spellings: Mapping[str, str], first_place: int
+) -> Block:
+    lists = pc.struct_field(pages, "items")
+    is_page = where(lists.is_valid())
+    # A record that is no page is one row.
+    lengths = np.asarray(pc.list_value_length(lists).fill_null(1))
+    record = np.repeat(np.arange(len(pages)), lengths)
+    starts = np.cumsum(lengths) - lengths
+    block = Block({}, record + first_place)
+    items = lists.flatten()
+    if 0 < len(items) < len(block):
+        in_page = is_page[record]
+        items = items.take(pa.array(np.cumsum(in_page) - 1, mask=~in_page))
+    for name, field in spellings.items():
+        layers = []
+        if len(items) and name not in _OF_THE_PAGE:
+            layers.append(pc.struct_field(items, [field]))
+        if (of_page := pc.struct_field(pages, [field])).null_count < len(pages):
+            layers.append(of_page.take(record) if is_page.any() else of_page)
+        layers = [layer for layer in layers if layer.null_count < len(layer)]
+        if name == "position" and len(items):
+            position = np.arange(len(block)) - starts[record] + 1
+            layers.append(pa.array(position, mask=~is_page[record]).cast(pa.string()))
+        block.columns[name] = pc.coalesce(*layers) if layers else pa.nulls(len(block), pa.string())
+
+    too_long = f"{OVER_LIMIT}the page has more than {MAX_PAGE_ITEMS} items"
+    block.object_to((lengths > MAX_PAGE_ITEMS)[record], too_long)
+    id_fields = {name: own for name, own in spellings.items() if name in ID_COLUMNS}
+    for suspect in np.unique(record[_suspects(block, id_fields)]).tolist():
+        faults = _faults(texts[suspect].as_py(), [*id_fields.values()])
+        rows = range(starts[suspect], starts[suspect] + lengths[suspect])
+        for row, fault in zip(rows, faults, strict=False):
+            if fault:
+                block.problems.setdefault(row, fault)
+    return block
+
+
+def _suspects(block: Block, id_fields: Mapping[str, str]) -> Bools:
+    """DuckDB reads a value of the wrong type as text or as null, so such rows get a second look."""
+    suspects = np.zeros(len(block), np.bool_)
+    for name in id_fields:
+        ids = block.columns[name]
+        if name == "author" and ids.null_count:
+            suspects |= where(ids.is_null())
+        if may_hold(ids, b"[{.+tf"):
+            suspects |= where(pc.match_substring_regex(ids, _LOOKS_LIKE_JSON))
+    return suspects
+
+
+def _faults(text: str | None, id_fields: Sequence[str]) -> Iterable[str | None]:
+    """For each row of a record, what has the wrong type in it."""
+
+    def fault(part: Any) -> str | None:
+        if not isinstance(part, dict):
+            return "it is not a JSON object"
+        if not isinstance(part.get("items"), list | None):
+            return "items is not a list"
+        wrong = (own for own in id_fields if isinstance(part.get(own), bool | float | list | dict))
+        return next((f"{own} is neither text nor a whole number" for own in wrong), None)
+
+    try:
+        page = msgspec.json.decode(text or "")
+    except (msgspec.DecodeError, RecursionError):
+        return repeat("it is not one JSON object in UTF-8")
+    if problem := fault(page):
+        return repeat(problem)
+    return [fault(item) for item in page.get("items") or ()]
