@@ -1,0 +1,3 @@
+from feedskew.cli import main
+
+main()

@@ -1,0 +1,60 @@
+"""Wires a finite set of impressions to a monitor in this process."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
+from feedskew.plan import Plan
+from monitors.errors import FeedskewError
+from monitors.local import LocalMonitor, Published
+from monitors.study import Rows, Study
+from replay.pacing import paced, read_ahead
+from replay.readers.files import Table
+from replay.readers.history import History
+
+_MAX_THREADS = 4
+# Below this, the fixed cost of closing a window on each thread outweighs the gain.
+_ROWS_PER_STEP_FOR_THREADS = 5_000
+
+
+class HistoryRun:
+    """Iterating reads the whole input. Results come as windows close; None is mere progress."""
+
+    def __init__(
+        self,
+        impressions: Table,
+        plan: Plan,
+        per_viewer: bool = False,
+        watch: Sequence[str] = (),
+        speed: float | None = None,
+    ) -> None:
+        step_ms = plan.settings.windows.step_ms
+        self._history = History(impressions, plan.layout(), step_ms)
+        self._study, self._speed = plan.study(), speed
+        self._history.require(self._study.label_columns)
+        self.rows = self._history.rows
+        is_dense = self.rows / (self._history.span_ms / step_ms + 1) > _ROWS_PER_STEP_FOR_THREADS
+        threads = min(os.cpu_count() or 1, _MAX_THREADS) if is_dense else 1
+        self.monitor = LocalMonitor(self._study, per_viewer, watch, threads)
+
+    def __iter__(self) -> Iterator[Published | None]:
+        columns = self._study.label_columns
+        if self._speed:
+            arrivals = paced(self._history.in_order(columns), self._speed)
+        else:
+            arrivals = self._history.in_any_order(columns)
+        encoded = ((strictly_encoded(self._study, part.batch), part) for part in arrivals)
+        for rows, part in read_ahead(encoded):
+            yield from self.monitor.add_history(rows, part.arrival_ms, part.settled_ms)
+            yield None
+        yield from self.monitor.finish()
+        if mismatch := self.monitor.intake.mismatch():
+            raise FeedskewError(mismatch)
+
+
+def strictly_encoded(study: Study, batch: pa.RecordBatch) -> Rows:
+    rows = study.encode(batch)
+    for complaint in study.complaints(batch, rows).values():
+        raise FeedskewError(f"In the impressions, {complaint}. Correct that cell or empty it.")
+    return rows

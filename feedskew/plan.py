@@ -1,0 +1,64 @@
+"""What the user asked to measure, from the command line or from Python."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
+
+from monitors.accounts import Accounts
+from monitors.settings import Settings
+from monitors.study import Study
+from monitors.traits import Trait
+from monitors.windows import Windows
+from replay.readers.files import Table
+from replay.readers.layout import Layout
+from replay.readers.source import checked_renames
+from replay.readers.tables import read_accounts, read_follow_keys
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    trait: str | Sequence[str] = ()
+    accounts: Table | None = None
+    prevalence: float | Sequence[float] = ()
+    follows: Table | None = None
+    window: str | timedelta = "24h"
+    step: str | timedelta = "1h"
+    grace: str | timedelta = "5m"
+    credit: str = "via"
+    unlisted: str = "unlabelled"
+    keep_promoted: bool = False
+    columns: Mapping[str, str] = field(default_factory=dict)
+    feed: str | Sequence[str] = ()
+    viewer_table: Table | None = None
+
+    @cached_property
+    def settings(self) -> Settings:
+        traits = [self.trait] if isinstance(self.trait, str) else self.trait
+        shares = [self.prevalence] if isinstance(self.prevalence, int | float) else self.prevalence
+        return Settings(
+            Windows.parse(self.window, self.step, self.grace),
+            tuple(map(Trait.parse, traits)),
+            tuple(map(float, shares)),
+            self.credit,
+            self.unlisted,
+            self.keep_promoted,
+        )
+
+    @cached_property
+    def renames(self) -> Mapping[str, str]:
+        return checked_renames(self.columns)
+
+    def layout(self) -> Layout:
+        feed = self.feed.split(",") if isinstance(self.feed, str) else self.feed
+        return Layout(self.renames, [part for part in feed if part], self.viewer_table)
+
+    def load_accounts(self) -> Accounts | None:
+        if self.accounts is None or not self.settings.traits:
+            return None
+        return read_accounts(self.accounts, self.settings, self.renames)
+
+    def study(self) -> Study:
+        accounts = self.load_accounts()
+        follows = None if self.follows is None else read_follow_keys(self.follows, self.renames)
+        return Study(self.settings, accounts, follows)

@@ -1,0 +1,91 @@
+"""The files in `--out`."""
+
+import csv
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow.parquet as pq
+
+from monitors.errors import FeedskewError
+from monitors.local import Published
+from monitors.measures import plain_columns
+from replay.readers.screening import Rejection
+
+WINDOWS, VIEWERS, REJECTED = "windows.csv", "viewers.parquet", "rejected.jsonl"
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class ResultFiles:
+    """Files replace those of an earlier run only when whole, unless they are to be `followed`."""
+
+    def __init__(self, folder: Path, followed: bool) -> None:
+        self.folder, self._followed = folder, followed
+        self.paths: dict[str, Path] = {}
+        self._files = ExitStack()
+        self._windows: IO[str] | None = None
+        self._rejected: IO[str] | None = None
+        self._viewers: pq.ParquetWriter | None = None
+
+    @contextmanager
+    def writing(self, nothing: Published) -> Iterator[None]:
+        """`nothing` has no rows, and gives the columns."""
+        try:
+            with self._files:
+                self.folder.mkdir(parents=True, exist_ok=True)
+                self._windows = self._open(WINDOWS)
+                csv.writer(self._windows, lineterminator="\n").writerow(
+                    nothing.windows.column_names
+                )
+                if nothing.viewers is not None:
+                    writer = pq.ParquetWriter(self._draft(VIEWERS), nothing.viewers.schema)
+                    self._viewers = self._files.enter_context(writer)
+                yield
+            for name, draft in self.paths.items():
+                draft.replace(self.folder / name)
+        except OSError as error:
+            raise FeedskewError(
+                f"Cannot write to {self.folder}: {error.strerror or error}. Choose another --out."
+            ) from error
+        finally:
+            for name, draft in self.paths.items():
+                if draft.name != name and draft.exists():
+                    draft.unlink()
+
+    def write(self, published: Published) -> None:
+        assert self._windows
+        columns = plain_columns(published.windows)
+        for name in ("feed", "trait"):
+            columns[name] = [_as_text(cell) for cell in columns[name]]
+        rows = zip(*columns.values(), strict=True)
+        csv.writer(self._windows, lineterminator="\n").writerows(rows)
+        self._windows.flush()
+        if self._viewers:
+            self._viewers.write_table(published.viewers)
+
+    def keep(self, line: int, text: bytes, rejection: Rejection) -> None:
+        self._rejected = self._rejected or self._open(REJECTED)
+        entry: dict[str, Any] = {
+            "line": line,
+            "reason": str(rejection.reason),
+            "detail": rejection.detail,
+            "items": rejection.items,
+            "record": text.decode(errors="surrogateescape"),
+        }
+        print(json.dumps(entry), file=self._rejected, flush=True)
+
+    def _open(self, name: str) -> IO[str]:
+        return self._files.enter_context(self._draft(name).open("w", encoding="utf-8", newline=""))
+
+    def _draft(self, name: str) -> Path:
+        in_place = self._followed and name != VIEWERS
+        self.paths[name] = self.folder / (name if in_place else f".{name}.partial")
+        return self.paths[name]
+
+
+def _as_text(cell: str | None) -> str | None:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    return f"'{cell}" if cell and cell.startswith(_FORMULA_STARTS) else cell

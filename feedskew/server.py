@@ -1,0 +1,97 @@
+"""The HTTP endpoint: `/metrics`, and whatever routes a command adds."""
+
+import socket
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from email.message import Message
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+from urllib.parse import parse_qsl, urlsplit
+
+import msgspec
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+
+from monitors.errors import FeedskewError
+from monitors.metrics import StatusCollector
+from monitors.status import Status
+
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+@dataclass(frozen=True)
+class Request:
+    query: Mapping[str, str]
+    headers: Message
+
+
+@dataclass(frozen=True)
+class Response:
+    body: bytes
+    content_type: str
+    status: HTTPStatus = HTTPStatus.OK
+
+    @classmethod
+    def json(cls, body: Any, status: HTTPStatus = HTTPStatus.OK) -> Self:
+        return cls(msgspec.json.encode(body) + b"\n", "application/json", status)
+
+
+Route = Callable[[Request], Response]
+
+
+def parse_address(listen: str) -> tuple[str, int]:
+    host, _, port = listen.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise FeedskewError(f"--listen takes HOST:PORT, as in 127.0.0.1:9753, not {listen!r}.")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def metrics_route(status: Callable[[], Status]) -> Route:
+    registry = CollectorRegistry()
+    registry.register(StatusCollector(status))
+    ProcessCollector(registry=registry)
+    return lambda _: Response(generate_latest(registry), _METRICS_TYPE)
+
+
+@contextmanager
+def serving(listen: str, routes: Mapping[str, Route]) -> Iterator[str]:
+    """Serve on threads of its own, so that an answer never waits for the engine. Gives the URL."""
+    host, port = parse_address(listen)
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 30
+
+        def do_GET(self) -> None:
+            url = urlsplit(self.path)
+            if route := routes.get(url.path):
+                response = route(Request(dict(parse_qsl(url.query)), self.headers))
+            else:
+                status = HTTPStatus.OK if url.path == "/" else HTTPStatus.NOT_FOUND
+                response = Response.json({"paths": sorted(routes)}, status)
+            self.send_response(response.status)
+            self.send_header("Content-Type", response.content_type)
+            self.send_header("Content-Length", str(len(response.body)))
+            self.send_header("X-Content-Type-Options", "nosniff")
+            self.end_headers()
+            self.wfile.write(response.body)
+
+        def log_message(self, *_: Any) -> None:
+            """A request can name a viewer, so none is logged."""
+
+    class Server(ThreadingHTTPServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+    try:
+        server = Server((host, port), Handler)
+    except OSError as error:
+        raise FeedskewError(
+            f"Cannot listen on {listen}: {error.strerror}. Choose another --listen."
+        ) from error
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+        try:
+            yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_port}"
+        finally:
+            server.shutdown()

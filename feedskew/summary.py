@@ -1,0 +1,145 @@
+"""What a run found, for a person at a terminal."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from rich import box
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from monitors.intake import Intake
+from monitors.local import Published
+from monitors.measures import plain_rows, window_table
+from monitors.outcomes import Outcome
+from monitors.study import Study
+from monitors.sums import Sums
+from monitors.windows import duration_text
+
+_MAX_FEEDS_SHOWN = 12
+_NEARLY_ALL = 0.9
+_LEFT_OUT = {
+    Outcome.NO_AUTHOR: "without an author",
+    Outcome.PROMOTED: "promoted (--keep-promoted counts them)",
+    Outcome.OWN_POST: "viewers' own posts",
+    Outcome.EXPIRED: "expired: their windows had closed (unsorted history belongs in a file)",
+    Outcome.FUTURE: "dated in the future",
+    Outcome.MALFORMED: "malformed",
+    Outcome.OVERSIZED: "oversized",
+}
+_ROWS = (
+    ("blocal", "Blocal", "+.3f"),
+    ("network_blocal", "  from whom viewers follow", "+.3f"),
+    ("feed_effect", "  from activity and ranking", "+.3f"),
+    ("author_share", "Share of authors seen", ".1%"),
+    ("impression_share", "Share of impressions", ".1%"),
+    ("illusion_share", "Viewers who see a majority", ".1%"),
+    ("gini_follows", "Gini, seen or followed", ".3f"),
+    ("gini", "Gini, authors seen", ".3f"),
+    ("depth", "Impressions per viewer", ",.0f"),
+    ("viewers", "Viewers per window", ",.1f"),
+    ("coverage", "Impressions labelled", ".1%"),
+)
+
+_Row = dict[str, Any]
+
+
+class Summary:
+    def __init__(self, study: Study, intake: Intake) -> None:
+        self._study, self._intake = study, intake
+        self._pooled = Sums.empty(len(study.traits))
+        self._windows: Counter[str] = Counter()
+        self._last_sums = self._pooled
+        self._ends: list[str] = []
+
+    def add(self, published: Published) -> None:
+        self._pooled = Sums.merged([self._pooled, *published.sums])
+        feeds = published.windows["feed"].to_pylist()[:: len(self._study.traits)]
+        self._windows.update(feeds)
+        edges = plain_rows(published.windows.take([0, len(published.windows) - 1]))
+        self._ends = [*self._ends[:1], edges[0]["window_end"], edges[1]["window_end"]]
+        self._last_sums = published.sums[-1]
+
+    def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
+        yield from map(Text, self._counts())
+        if not self._ends:
+            return
+        pooled, last = self._rows(self._pooled), self._rows(self._last_sums)
+        feeds = sorted(self._pooled.feeds, key=lambda feed: -pooled[feed][0]["impressions"])
+        shown = sorted(feeds[:_MAX_FEEDS_SHOWN])
+        for index, trait in enumerate(self._study.traits):
+            yield Text(f"\n{trait or 'No trait given, so only concentration is measured'}", "bold")
+            rows = {feed: pooled[feed][index] for feed in shown}
+            if trait:
+                yield from map(Text, self._findings(index, rows))
+            yield self._table(rows, {feed: last[feed][index] for feed in last})
+        if len(feeds) > len(shown):
+            yield Text(f"Shown are the {len(shown)} busiest of {len(feeds):,} feeds.")
+
+    def _counts(self) -> Iterator[str]:
+        outcomes, windows = self._intake.outcomes, self._study.settings.windows
+        late = f" ({outcomes[Outcome.LATE]:,} of them late)" if outcomes[Outcome.LATE] else ""
+        yield f"Counted {self._intake.counted:,} of {outcomes.sum():,} impressions{late}."
+        for outcome, reason in _LEFT_OUT.items():
+            if outcomes[outcome]:
+                yield f"  Left out {outcomes[outcome]:,} {reason}."
+        if self._ends:
+            yield (
+                f"Windows of {duration_text(windows.window_ms)}, every "
+                f"{duration_text(windows.step_ms)}, end from {self._ends[0]} to {self._ends[-1]}."
+            )
+
+    def _findings(self, index: int, rows: dict[str, _Row]) -> Iterator[str]:
+        p, accounts = self._study.prevalence[index], self._study.accounts
+        if p is None:
+            yield "No prevalence is known, so there is no Blocal. Give --prevalence or --accounts."
+        elif self._study.settings.prevalence or not accounts:
+            yield f"Prevalence is {p:.2%}, from --prevalence."
+        else:
+            if self._intake.accounts_seen > _NEARLY_ALL * len(accounts):
+                yield from _difference(rows)
+                yield (
+                    f"{self._intake.accounts_seen / len(accounts):.0%} of the listed accounts were "
+                    "seen, so Blocal's level is relative to those accounts, not to the platform."
+                )
+            yield f"Prevalence is {p:.2%}, from the labelled rows of the accounts table."
+        if p is not None and p > 0.5:
+            yield "Most accounts have this trait, so seeing a majority is no illusion."
+        if len(self._study.follows) and all(row["gini_follows"] is None for row in rows.values()):
+            yield "No viewer is a follower in the follows table. Check that the ids agree."
+
+    def _table(self, pooled: dict[str, _Row], last: dict[str, _Row]) -> Table:
+        table = Table("Mean over viewers", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+        table.columns[0].no_wrap = True
+        columns = []
+        for feed, row in pooled.items():
+            name = "".join(letter if letter.isprintable() else "?" for letter in feed)
+            table.add_column(Text(f"{name}\nall windows"), justify="right", overflow="fold")
+            columns.append(row | {"viewers": row["viewers"] / self._windows[feed]})
+            if len(pooled) <= 3:
+                table.add_column("\nlast", justify="right")
+                columns.append(last.get(feed, {}))
+        for key, title, form in _ROWS:
+            values = [column.get(key) for column in columns]
+            if any(value is not None for value in values):
+                table.add_row(title, *("-" if v is None else format(v, form) for v in values))
+        return table
+
+    def _rows(self, sums: Sums) -> dict[str, list[_Row]]:
+        """By feed, the row of each trait."""
+        rows: dict[str, list[_Row]] = {feed: [] for feed in sums.feeds}
+        for row in plain_rows(
+            window_table([(0, sums)], self._study.traits, self._study.prevalence)
+        ):
+            rows[row["feed"]].append(row | {"depth": row["impressions"] / row["viewers"]})
+        return rows
+
+
+def _difference(rows: dict[str, _Row]) -> Iterator[str]:
+    ranked = sorted(
+        (row["blocal"], feed) for feed, row in rows.items() if row["blocal"] is not None
+    )
+    if len(ranked) > 1:
+        (low, lowest), (high, highest) = ranked[0], ranked[-1]
+        yield f"Blocal is {high - low:.3f} higher in {highest!r} than in {lowest!r}."

@@ -1,0 +1,1 @@
+"""Kafka: the wire formats, the protocol, the producer and the Faust worker."""
