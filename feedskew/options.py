@@ -127,6 +127,6 @@ Sasl = Annotated[
         "sasl",
         "MECHANISM",
         "Kafka",
-        "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, with FEEDSKEW_SASL_USER and FEEDSKEW_SASL_PASSWORD.",
+        "PLAIN, SCRAM-SHA-256 or -512, with FEEDSKEW_SASL_USER and FEEDSKEW_SASL_PASSWORD.",
     ),
 ]

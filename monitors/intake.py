@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from monitors.arrays import Bools
 from monitors.outcomes import Outcome, outcome_counts
 from monitors.study import Rows, Study
 from monitors.traits import POSITIVE
@@ -23,8 +24,9 @@ class Intake:
     def accounts_seen(self) -> int:
         return int(self._accounts_seen[1:].sum())
 
-    def note(self, rows: Rows) -> None:
-        self.outcomes += outcome_counts(rows.outcome)
+    def note(self, rows: Rows, is_new: Bools | None = None) -> None:
+        """Rows that are not new have been counted elsewhere."""
+        self.outcomes += outcome_counts(rows.outcome if is_new is None else rows.outcome[is_new])
         if (accepted := rows.accepted).any():
             latest = rows.time_ms.max(initial=self.event_time_ms or 0, where=accepted)
             self.event_time_ms = int(latest)

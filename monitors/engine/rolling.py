@@ -1,9 +1,10 @@
 """Rolling windows: impressions wait for their first window, count, and leave after their last."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -148,5 +149,6 @@ class Engine:
 def _append(chunks: list[Chunk], chunk: Chunk) -> None:
     """Tiny chunks are joined, or a trickle of rows would cost more in objects than in data."""
     if chunks and len(chunks[-1].slots) + len(chunk.slots) <= _TINY_CHUNK:
-        chunk = Chunk._make(map(np.concatenate, zip(chunks.pop(), chunk, strict=True)))
+        pairs: Iterable[Any] = zip(chunks.pop(), chunk, strict=True)
+        chunk = Chunk._make(np.concatenate(pair) for pair in pairs)
     chunks.append(chunk)

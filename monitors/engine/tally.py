@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from monitors.arrays import Bools, Bytes, Ints, Keys, Slots, Structs, grown
-from monitors.engine.roster import Roster
 from monitors.engine.counters import COUNTERS, contribute
+from monitors.engine.roster import Roster
 from monitors.hashtable import HashTable
 from monitors.native import LOOKAHEAD, kernel, prefetch
 from monitors.study import Study
@@ -139,7 +139,7 @@ def _update(
         new_author, squares = sign, 0
         if times[row] > 1:
             # n squared less (n - 1) squared, where n authors were seen this often or more.
-            new_author, squares = 0, sign * (2 * np.int64(peers[repeats]) - 1)
+            new_author, squares = 0, sign * (2 * int(peers[repeats]) - 1)
             repeats += 1
         for trait in range(first_trait, stop_trait):
             seen = counters[slots[row], trait]

@@ -12,6 +12,7 @@ from replay.readers.database import query
 from replay.readers.source import Block
 
 MAX_ID_BYTES = 1024
+MAX_FEED_BYTES = 256
 OVER_LIMIT = "over the limit: "
 
 UNREADABLE = -1
@@ -46,8 +47,13 @@ def texts(block: Block, name: str) -> pa.StringArray:
     try:
         return column.cast(pa.string())
     except pa.ArrowException:
-        block.object_to(where(column.is_valid()), f"the column {name} is not text in UTF-8")
-        return pa.nulls(len(block), pa.string())
+        raw = column.cast(pa.large_binary()).to_pylist()
+        decoded = [cell and cell.decode(errors="replace") for cell in raw]
+        broken = [
+            bool(cell) and cell != text.encode() for cell, text in zip(raw, decoded, strict=True)
+        ]
+        block.object_to(np.array(broken), f"the {name} is not text in UTF-8")
+        return pa.array(decoded, pa.string())
 
 
 def ids(block: Block, name: str, required: bool = False) -> pa.StringArray:
@@ -62,8 +68,8 @@ def ids(block: Block, name: str, required: bool = False) -> pa.StringArray:
         block.object_to(where(values.is_valid()), f"the {name} {{}} is not one value", values)
     if required or values.null_count < len(values):
         lengths = np.diff(text_buffers(values)[0])
-        too_long = f"{OVER_LIMIT}the {name} is longer than {MAX_ID_BYTES} bytes"
-        block.object_to(lengths > MAX_ID_BYTES, too_long)
+        limit = MAX_FEED_BYTES if name == "feed" else MAX_ID_BYTES
+        block.object_to(lengths > limit, f"{OVER_LIMIT}the {name} is longer than {limit} bytes")
         if required:
             block.object_to(lengths == 0, f"the {name} is missing; fill it in or remove the row")
     return values
@@ -128,8 +134,9 @@ def _plain(block: Block, name: str) -> pa.Array:
 
 def _is_exact_integer(floats: pa.Array) -> Bools:
     numbers = np.asarray(floats)
-    exact: Bools = np.abs(numbers) < 2.0 ** (np.finfo(numbers.dtype).nmant + 1)
-    return exact & (numbers == np.floor(numbers))
+    limit = 2.0 ** (np.finfo(numbers.dtype).nmant + 1)
+    exact: Bools = (np.abs(numbers) < limit) & (numbers == np.floor(numbers))
+    return exact
 
 
 def _numbers(integers: pa.Int64Array) -> Ints:
@@ -138,7 +145,7 @@ def _numbers(integers: pa.Int64Array) -> Ints:
 
 def _from_unix(numbers: Ints, thousandths: Ints | int = 0) -> Ints:
     """The size of a number tells its unit: seconds, milli-, micro- or nanoseconds."""
-    if 10**11 <= numbers.min(initial=10**11) and numbers.max(initial=0) < 10**14:
+    if numbers.min(initial=10**11) >= 10**11 and numbers.max(initial=0) < 10**14:
         return numbers
     return np.select(
         [numbers < 0, numbers < 10**11, numbers < 10**14, numbers < 10**17],
@@ -154,7 +161,7 @@ def _from_text(cells: pa.StringArray) -> Ints:
     offsets, data = text_buffers(values)
     digits_only = ((data[offsets[0] : offsets[-1]] - np.uint8(ord("0"))) < 10).all()
     widths = np.diff(offsets)
-    if digits_only and 0 < widths.min(initial=1) and widths.max(initial=0) < 19:
+    if digits_only and widths.min(initial=1) > 0 and widths.max(initial=0) < 19:
         return _from_unix(_numbers(values.cast(pa.int64()))).repeat(lengths)
     # No exponent is read: it means that a spreadsheet has rounded the time.
     parsed = pa.concat_batches(

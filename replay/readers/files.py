@@ -78,5 +78,5 @@ def _open(file: Path, required: Sequence[str], renames: Renames) -> Source:
     if "\0" in text:
         raise FeedskewError(f"{file} is not text in UTF-8. Save it again as CSV in UTF-8.")
     if text.lstrip().startswith(("{", "[")):
-        return JsonFile(file)
+        return JsonFile(file, is_array=text.lstrip().startswith("["))
     return CsvFile(file, text, required, renames)

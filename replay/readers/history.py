@@ -85,7 +85,7 @@ class History:
         rows = 0
         for batch in self._batches(others):
             rows += len(batch)
-            block = min(np.searchsorted(self._ends, rows, side="right"), len(self._ends) - 1)
+            block = np.searchsorted(self._ends[:-1], rows, side="right")
             arrival_ms = np.asarray(batch.columns[-1])
             yield Arrivals(_without_last_column(batch), arrival_ms, int(self._settled[block]))
 
@@ -96,7 +96,7 @@ class History:
         most_ms = MAX_STEPS_IN_A_BATCH * (self._step_ms or 1)
         return bool(early_rows.max() <= MAX_EARLY_ROWS and spread_ms <= most_ms)
 
-    def _survey(self) -> Iterator[tuple[int, int, int, bool]]:
+    def _survey(self) -> Iterator[tuple[int, int, int, np.bool_]]:
         """For each block: its size, first and last arrival, and whether it is out of order."""
         for source in self._sources:
             spellings = source.find(["time"], [FIRST_WINDOW, WORKER_STEP], self._layout.renames)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monitors.arrays import Bools
-from replay.readers.cells import OVER_LIMIT, may_hold, where
+from replay.readers.cells import MAX_ID_BYTES, OVER_LIMIT, may_hold, where
 from replay.readers.database import literal, path_literal, query
 from replay.readers.source import ID_COLUMNS, Block, Source, folded
 
@@ -20,6 +20,9 @@ MAX_PAGE_ITEMS = 10_000
 MAX_RECORD_BYTES = 8 << 20
 TOO_LARGE = f"{OVER_LIMIT}the record is larger than {MAX_RECORD_BYTES >> 20} MiB"
 
+_PAGE_TOO_LARGE = (
+    f"{OVER_LIMIT}a page has at most {MAX_PAGE_ITEMS} items, and fields of {MAX_ID_BYTES} bytes"
+)
 _OF_THE_PAGE = ("time", "viewer")
 _LOOKS_LIKE_JSON = r"^([\[{]|true$|false$|-?[0-9]+(\.[0-9]|e[+]))"
 
@@ -33,7 +36,7 @@ class _JsonSource(Source):
     def read(self, spellings: Mapping[str, str]) -> Iterator[Block]:
         """An item inherits from its page each field that it lacks."""
         # DuckDB cannot hold two fields whose names differ only in case.
-        fields = {folded(own): own for own in reversed(spellings.values())}
+        fields = {folded(own): own for own in reversed([*spellings.values()])}
         spellings = {name: fields[folded(own)] for name, own in spellings.items()}
         of_items = {own: "VARCHAR" for name, own in spellings.items() if name not in _OF_THE_PAGE}
         shape = dict.fromkeys(spellings.values(), "VARCHAR")
@@ -69,9 +72,12 @@ class JsonRecords(_JsonSource):
 class JsonFile(_JsonSource):
     """JSON Lines, or one array of records."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, is_array: bool) -> None:
         self.name, self._tables = str(path), {}
-        self._relation = f"read_json_objects({path_literal(path)}, hive_partitioning = false)"
+        # A broken line then reads as null, which `_rows` reports with its number.
+        form = "'array'" if is_array else "'newline_delimited', ignore_errors = true"
+        file = f"{path_literal(path)}, hive_partitioning = false"
+        self._relation = f"read_json_objects({file}, format = {form})"
         # From every record: a rare field such as `via` may first appear on the last line.
         sql = f"""SELECT DISTINCT unnest(json_keys(json) ||
             list_distinct(flatten(json_keys(json, '$.items[*]')))) FROM {self._relation}"""
@@ -82,6 +88,9 @@ class JsonFile(_JsonSource):
 def _rows(
     pages: pa.StructArray, texts: pa.StringArray, spellings: Mapping[str, str], first_place: int
 ) -> Block:
+    too_large = _too_large(pages, spellings)
+    if too_large.any():  # before anything is copied for each item
+        pages = pages.take(pa.array(np.arange(len(pages)), mask=too_large))
     lists = pc.struct_field(pages, "items")
     is_page = where(lists.is_valid())
     # A record that is no page is one row.
@@ -105,16 +114,26 @@ def _rows(
             layers.append(pa.array(position, mask=~is_page[record]).cast(pa.string()))
         block.columns[name] = pc.coalesce(*layers) if layers else pa.nulls(len(block), pa.string())
 
-    too_long = f"{OVER_LIMIT}the page has more than {MAX_PAGE_ITEMS} items"
-    block.object_to((lengths > MAX_PAGE_ITEMS)[record], too_long)
+    block.object_to(too_large[record], _PAGE_TOO_LARGE)
     id_fields = {name: own for name, own in spellings.items() if name in ID_COLUMNS}
-    for suspect in np.unique(record[_suspects(block, id_fields)]).tolist():
+    for suspect in np.unique(
+        record[_suspects(block, id_fields) | where(pages.is_null())[record]]
+    ).tolist():
         faults = _faults(texts[suspect].as_py(), [*id_fields.values()])
         rows = range(starts[suspect], starts[suspect] + lengths[suspect])
         for row, fault in zip(rows, faults, strict=False):
             if fault:
                 block.problems.setdefault(row, fault)
     return block
+
+
+def _too_large(pages: pa.StructArray, spellings: Mapping[str, str]) -> Bools:
+    items = np.asarray(pc.list_value_length(pc.struct_field(pages, "items")).fill_null(0))
+    too_large: Bools = items > MAX_PAGE_ITEMS
+    for field in spellings.values() if items.any() else ():
+        lengths = pc.binary_length(pc.struct_field(pages, [field]))
+        too_large |= where(pc.greater(lengths, MAX_ID_BYTES)) & (items > 0)
+    return too_large
 
 
 def _suspects(block: Block, id_fields: Mapping[str, str]) -> Bools:

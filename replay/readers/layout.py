@@ -10,8 +10,8 @@ from monitors.errors import FeedskewError
 from monitors.hashtable import HashTable
 from monitors.ids import id_keys
 from replay.readers import cells
-from replay.readers.source import Block, Renames, Source, folded
 from replay.readers.files import Table, open_table
+from replay.readers.source import Block, Renames, Source, folded
 from replay.readers.tables import text_table
 
 REQUIRED = ("time", "viewer", "author")

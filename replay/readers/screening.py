@@ -17,7 +17,7 @@ _DETAILS = {
         "it came after all its windows had closed; history belongs in a file for `feedskew "
         "monitor`, or for `feedskew replay` with a new --pipeline"
     ),
-    Outcome.FUTURE: "it is dated over 5 minutes after it came in; check the sender's clock and zone",
+    Outcome.FUTURE: "it is dated over 5 minutes after it came in; check the sender's clock",
     Outcome.MISPLACED: (
         "its viewer belongs on another partition; key each record by its viewer, and under "
         "librdkafka set partitioner=murmur2_random"

@@ -87,7 +87,7 @@ class Source(ABC):
 class MemorySource(Source):
     """A pandas or Polars data frame, an Arrow table or batch, or a dict of columns."""
 
-    def __init__(self, name: str, table: Any) -> None:
+    def __init__(self, name: str, table: Any, block_rows: int = BATCH_ROWS) -> None:
         try:
             self._table = table if isinstance(table, pa.Table) else pa.table(table)
         except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
@@ -96,11 +96,14 @@ class MemorySource(Source):
                 "type in each column."
             ) from error
         self.name, self.column_names = name, self._table.column_names
+        self._block_rows = block_rows
 
     def read(self, spellings: Mapping[str, str]) -> Iterator[Block]:
         table = self._table.select([self.column_names.index(own) for own in spellings.values()])
-        for start in range(0, len(table), BATCH_ROWS):
-            columns = [column[start : start + BATCH_ROWS].combine_chunks() for column in table]
+        for start in range(0, len(table), self._block_rows):
+            columns = [
+                column[start : start + self._block_rows].combine_chunks() for column in table
+            ]
             yield Block.of([*spellings], pa.record_batch(columns, [*spellings]), start + 1)
 
 

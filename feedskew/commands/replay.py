@@ -1,0 +1,42 @@
+"""`feedskew replay`."""
+
+import logging
+from collections.abc import Sequence
+
+from feedskew.commands import terminal
+from feedskew.plan import Plan
+from monitors.errors import FeedskewError
+from replay.pacing import paced
+from replay.readers.history import History
+from streams.cluster import Cluster
+from streams.pipeline import open_pipeline
+from streams.replayer import require_unused, send_history
+from streams.topics import IMPRESSIONS
+from streams.wire.encode import WIRES
+
+
+def replay(
+    impressions: Sequence[str],
+    plan: Plan,
+    cluster: Cluster,
+    partitions: int | None,
+    wire: str,
+    speed: float | None,
+) -> None:
+    if wire not in WIRES:
+        raise FeedskewError(f"--wire is one of {', '.join(WIRES)}; not {wire!r}.")
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)
+    history = History(list(impressions), plan.layout())
+    # The workers choose the traits, so every column goes.
+    columns = history.other_columns()
+    with open_pipeline(cluster, partitions) as pipeline:
+        require_unused(pipeline)
+        history.check(columns)
+        arrivals = history.in_order(columns)
+        with terminal.progress(history.rows) as show:
+            for sent in send_history(pipeline, paced(arrivals, speed) if speed else arrivals, wire):
+                show(sent)
+    terminal.out.print(
+        f"Sent {history.rows:,} impressions to the {pipeline.partitions} partitions of "
+        f"{cluster.topic(IMPRESSIONS)}."
+    )

@@ -1,0 +1,61 @@
+"""`feedskew worker`."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from feedskew.plan import Plan
+from feedskew.server import serving
+from feedskew.worker_routes import worker_routes
+from replay.readers.files import expand
+from replay.readers.tables import read_follows
+from streams.archive import Archive
+from streams.cluster import Cluster
+from streams.pipeline import open_pipeline
+from streams.worker.app import Worker
+from streams.worker.duty import Duty
+from streams.worker.holdings import Holdings
+from streams.worker.labels import Labels, digest
+
+log = logging.getLogger(__name__)
+
+
+def worker(
+    plan: Plan,
+    cluster: Cluster,
+    partitions: int | None,
+    listen: str,
+    watch: Sequence[str],
+    archive: Path | None,
+    skip_lost: bool,
+) -> None:
+    _set_up_logging()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until the worker takes it over
+    settings, layout = plan.settings, plan.layout()
+    version = digest([expand(table) if table else [] for table in (plan.accounts, plan.follows)])
+    accounts = plan.load_accounts()
+    follows = read_follows(plan.follows, plan.renames) if plan.follows else None
+    kept = Archive(archive, cluster.pipeline) if archive else None
+    with open_pipeline(cluster, partitions, settings.windows.window_ms) as pipeline:
+        labels = Labels(settings, accounts, follows, pipeline.partitions, version)
+        duty = Duty(pipeline, labels, layout, kept, watch)
+        holdings = Holdings(duty)
+        with serving(listen, worker_routes(holdings, listen, os.getenv("FEEDSKEW_TOKEN"))) as url:
+            duty.agree()
+            if skip_lost:
+                duty.skip_lost()
+            log.info("Serving %s/metrics for the pipeline %s.", url, cluster.pipeline)
+            Worker(holdings).run()
+    log.info("Stopped.")
+
+
+def _set_up_logging() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
+    for ours in ("feedskew", "streams"):
+        logging.getLogger(ours).setLevel(logging.INFO)
+    # These log every retry, and a Faust error can quote a whole fetch of personal data.
+    for theirs in ("aiokafka", "faust", "kafka", "mode", "streams.worker.transport"):
+        logging.getLogger(theirs).setLevel(logging.CRITICAL)

@@ -1,0 +1,123 @@
+"""Where a pipeline lives, and how every client connects to it."""
+
+import os
+import re
+import ssl
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from kafka import errors
+
+from monitors.errors import FeedskewError
+
+_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+_CONNECT_MS = 10_000
+# As long as kafka-python's producer keeps trying.
+_OUTAGE_S = 120
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Cluster:
+    kafka: str
+    pipeline: str = "feedskew"
+    tls: bool = False
+    tls_ca: Path | None = None
+    tls_cert: Path | None = None
+    sasl: str | None = None
+
+    def __post_init__(self) -> None:
+        if not all(re.fullmatch(r"[\w.:\[\]-]+:\d{1,5}", broker) for broker in self.brokers):
+            # Not repeated back: a URL may hold a password.
+            raise FeedskewError("--kafka takes HOST:PORT, as in 127.0.0.1:9092.")
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", self.pipeline):
+            raise FeedskewError("--pipeline takes up to 200 letters, digits, '.', '_' and '-'.")
+
+    @property
+    def brokers(self) -> list[str]:
+        return [broker.strip() for broker in self.kafka.split(",")]
+
+    def topic(self, role: str) -> str:
+        return f"{self.pipeline}.{role}"
+
+    def connection(self) -> dict[str, Any]:
+        """The options that kafka-python and aiokafka spell alike."""
+        options: dict[str, Any] = {"bootstrap_servers": self.brokers, "client_id": "feedskew"}
+        protocol = "PLAINTEXT"
+        if self.tls or self.tls_ca or self.tls_cert:
+            protocol, options["ssl_context"] = "SSL", self._ssl_context()
+        if self.sasl:
+            options |= self._login(self.sasl.upper())
+            if self.sasl.upper() == "PLAIN" and protocol != "SSL":
+                raise FeedskewError("--sasl PLAIN would send the password in clear. Add --tls.")
+            protocol = f"SASL_{protocol}"
+        return options | {"security_protocol": protocol}
+
+    def blocking_client(self) -> dict[str, Any]:
+        """Options for any of kafka-python's clients."""
+        waits = {"bootstrap_timeout_ms": _CONNECT_MS, "reconnect_backoff_max_ms": 1000}
+        return self.connection() | waits
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Turn a client's failure into a message with the way out."""
+        try:
+            yield
+        except errors.KafkaError as error:
+            name = type(error).__name__
+            if "Authentication" in name or "Sasl" in name:
+                way_out = "Check --sasl, FEEDSKEW_SASL_USER and FEEDSKEW_SASL_PASSWORD."
+            elif "Authorization" in name:
+                way_out = f"Grant this user the topics {self.topic('*')} and the group."
+            elif "TooLarge" in name:
+                way_out = "Drop the large columns, or raise the topic's max.message.bytes."
+            elif _is_passing(error):
+                raise FeedskewError(
+                    f"Cannot reach Kafka at {self.kafka} ({error}). Check that a broker runs "
+                    "there (`make kafka` starts one), and whether it needs --tls or --sasl."
+                ) from error
+            else:
+                way_out = "See the broker's log."
+            raise FeedskewError(f"Kafka at {self.kafka} refused: {error}. {way_out}") from error
+
+    def _ssl_context(self) -> ssl.SSLContext:
+        try:
+            context = ssl.create_default_context(cafile=self.tls_ca)
+            if self.tls_cert:
+                context.load_cert_chain(self.tls_cert)
+        except OSError as error:
+            raise FeedskewError(f"Cannot load --tls-ca or --tls-cert as PEM: {error}") from error
+        return context
+
+    def _login(self, mechanism: str) -> dict[str, str]:
+        if mechanism not in _MECHANISMS:
+            raise FeedskewError(f"--sasl is one of {', '.join(_MECHANISMS)}.")
+        user, password = os.getenv("FEEDSKEW_SASL_USER"), os.getenv("FEEDSKEW_SASL_PASSWORD")
+        if not user or not password:
+            raise FeedskewError("--sasl needs FEEDSKEW_SASL_USER and FEEDSKEW_SASL_PASSWORD.")
+        return {
+            "sasl_mechanism": mechanism,
+            "sasl_plain_username": user,
+            "sasl_plain_password": password,
+        }
+
+
+def patiently(request: Callable[[], _Result]) -> _Result:
+    """Ask again while the broker is away, as during its restart."""
+    deadline = time.monotonic() + _OUTAGE_S
+    while True:
+        try:
+            return request()
+        except errors.KafkaError as error:
+            if not _is_passing(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)
+
+
+def _is_passing(error: errors.KafkaError) -> bool:
+    return bool(error.retriable) or isinstance(error, errors.KafkaTimeoutError)

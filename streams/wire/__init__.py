@@ -1,0 +1,1 @@
+"""What is on `NAME.impressions`: three shapes of impressions, marks and heartbeats."""

@@ -1,0 +1,98 @@
+"""From a batch of impressions to Kafka records, in each of the three shapes."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from monitors.arrays import Ints
+from monitors.errors import FeedskewError
+from replay.readers.database import literal, query
+from streams.wire.partitioning import partitions_of
+
+# Below a broker's default limit of 1 MiB, with room for the envelope.
+_RECORD_BYTES = 900_000
+_PAGE_BYTES = 100_000
+_OF_THE_PAGE = ("time", "viewer", "feed")
+
+
+class Outgoing(NamedTuple):
+    partition: int
+    key: bytes | None
+    value: bytes
+
+
+def arrow_records(batch: pa.RecordBatch, partitions: int) -> Iterator[Outgoing]:
+    batch = _without_empty_columns(batch)
+    homes = partitions_of(batch["viewer"], partitions)
+    order = np.argsort(homes.astype(np.min_scalar_type(partitions)), kind="stable")
+    ends = np.cumsum(np.bincount(homes, minlength=partitions))
+    for partition, rows in enumerate(np.split(order, ends[:-1])):
+        if len(rows):
+            yield from (Outgoing(partition, None, value) for value in _ipc(batch.take(rows)))
+
+
+def json_records(batch: pa.RecordBatch, partitions: int) -> Iterator[Outgoing]:
+    return _keyed(batch["viewer"], _json_objects(_without_empty_columns(batch)), partitions)
+
+
+def page_records(batch: pa.RecordBatch, partitions: int) -> Iterator[Outgoing]:
+    """Rows that follow each other with the same time, viewer and feed make one page."""
+    items = _json_objects(_without_empty_columns(batch).drop_columns(_OF_THE_PAGE))
+    # A cut every so many bytes keeps the longest page within the limits.
+    is_new = np.diff(np.cumsum(pc.binary_length(items)) // _PAGE_BYTES) > 0
+    for name in _OF_THE_PAGE:
+        is_new |= np.asarray(pc.not_equal(batch[name][1:], batch[name][:-1]))
+    starts = np.concatenate([[0], np.flatnonzero(is_new) + 1])
+    lists = pa.ListArray.from_arrays(np.append(starts, len(batch)).astype(np.int32), items)
+    heads = batch.select(_OF_THE_PAGE).take(starts)
+    opened = pc.utf8_slice_codeunits(_json_objects(heads), 0, -1)
+    pages = pc.binary_join_element_wise(opened, ',"items":[', pc.binary_join(lists, ","), "]}", "")
+    return _keyed(heads["viewer"], pages, partitions)
+
+
+WIRES: dict[str, Callable[[pa.RecordBatch, int], Iterator[Outgoing]]] = {
+    "arrow": arrow_records,
+    "pages": page_records,
+    "json": json_records,
+}
+
+
+def _without_empty_columns(batch: pa.RecordBatch) -> pa.RecordBatch:
+    names = batch.schema.names
+    return batch.select([n for n in names if n == "author" or batch[n].null_count < len(batch)])
+
+
+def _ipc(batch: pa.RecordBatch) -> Iterator[bytes]:
+    if (pieces := min(batch.nbytes // _RECORD_BYTES + 1, len(batch))) > 1:
+        for start, stop in pairwise(np.linspace(0, len(batch), pieces + 1, dtype=int)):
+            yield from _ipc(batch[start:stop])
+        return
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    yield sink.getvalue().to_pybytes()
+
+
+def _json_objects(batch: pa.RecordBatch) -> pa.StringArray:
+    """One object for each row."""
+    values = {name: f"c{index}" for index, name in enumerate(batch.schema.names)}
+    rows = pa.table(batch.columns, [*values.values()])
+    if "items" in values:
+        raise FeedskewError("In JSON a column cannot be named items. Use --wire arrow.")
+    if time := values.get("time"):
+        # A number this small would be read as seconds.
+        is_early = pc.min(batch["time"].view(pa.int64())).as_py() < 10**11
+        values["time"] = f"epoch_ms({time})" + " / 1000" * is_early
+    pairs = ", ".join(f"{literal(name)}, {value}" for name, value in values.items())
+    written = query(f"SELECT json_object({pairs})::VARCHAR FROM rows", "the impressions", rows=rows)
+    return pa.concat_arrays([part[0] for part in written])
+
+
+def _keyed(viewers: pa.StringArray, values: pa.StringArray, partitions: int) -> Iterator[Outgoing]:
+    homes: Ints = partitions_of(viewers, partitions)
+    keys, texts = (column.view(pa.binary()).to_pylist() for column in (viewers, values))
+    return map(Outgoing, homes.tolist(), keys, texts)

@@ -1,0 +1,1 @@
+"""The worker. A fetch goes from `transport` through an agent in `app` to one of the `owners`."""
