@@ -21,10 +21,12 @@ class Accounts:
         if not table.num_rows:
             raise FeedskewError("The accounts table has no rows. Check --accounts.")
         ids = table["account"].combine_chunks()
-        keys, first_rows, numbers = np.unique(id_keys(ids), return_index=True, return_inverse=True)
+        keys = id_keys(ids)
+        is_first = HashTable().count(np.zeros(len(keys), np.uint32), keys, 1) == 1
+        first_rows, repeats = np.flatnonzero(is_first), np.flatnonzero(~is_first)
         self.example: str = ids[0].as_py()
-        self._numbers = HashTable.of(keys, np.arange(1, len(keys) + 1))
-        self.labels: Bytes = np.empty((len(keys) + 1, len(settings.traits)), np.uint8)
+        self._numbers = HashTable.of(keys[first_rows], np.arange(1, len(first_rows) + 1))
+        self.labels: Bytes = np.empty((len(self) + 1, len(settings.traits)), np.uint8)
         self.labels[0] = NEGATIVE if settings.unlisted == "negative" else UNLABELLED
         self.prevalence: list[float] = []
         for index, trait in enumerate(settings.traits):
@@ -35,12 +37,13 @@ class Accounts:
                     f"Account {ids[row].as_py()!r}: {trait.complaint(cells[row].as_py())}. "
                     "Correct that cell or empty it."
                 )
-            for row in np.flatnonzero(labels != labels[first_rows][numbers])[:1]:
+            self.labels[1:, index] = labels[first_rows]
+            listed_first_as = self.labels[self.numbers(keys[repeats]), index]
+            for row in repeats[labels[repeats] != listed_first_as][:1]:
                 raise FeedskewError(
                     f"Account {ids[row].as_py()!r} is listed twice, with different labels for "
                     f"{trait}. Keep one of its rows."
                 )
-            self.labels[1:, index] = labels[first_rows]
             self.prevalence.append(_prevalence(trait, labels[first_rows], cells, settings))
 
     def __len__(self) -> int:

@@ -1,4 +1,4 @@
-"""How loops are compiled, and the two machine instructions that Numba has no name for."""
+"""How loops are compiled, and the machine instructions that they use."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -20,7 +21,7 @@ def kernel(function: _Function) -> _Function:
     Kernels allocate nothing, so they can do without Numba's reference counting, which would
     otherwise cost two atomic operations for each array that a helper is given.
     """
-    compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+    compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True, _nrt=False)
     return cast(_Function, compile_(function))
 
 
@@ -55,6 +56,8 @@ def _word_at(_: Any, data: Any, index: Any) -> Any:
 
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 """`prefetch(array, i)` starts to bring `array[i]` into the cache."""
+
+trailing_zeros: Callable[[Any], Any] = numbers.trailing_zeros
 
 word_at: Callable[[Any, Any], Any] = intrinsic(_word_at)
 """`word_at(data, i)` is the eight bytes from `data[i]` as one integer."""

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from monitors.arrays import Bytes, Ints, Keys, Slots, Structs, grown
-from monitors.hashtable import HashTable, after, home, remove
+from monitors.hashtable import HashTable, ask_for_entry, ask_for_head, find, insert, remove
 from monitors.ids import Offsets, text_buffers
 from monitors.native import LOOKAHEAD, kernel, prefetch, word_at
 from monitors.study import Rows
@@ -38,7 +38,7 @@ class Roster:
 
     @property
     def nbytes(self) -> int:
-        arrays = self.members, self._names, self._free, self._index.entries
+        arrays = self.members, self._names, self._free, self._index
         return sum(array.nbytes for array in arrays)
 
     @property
@@ -52,8 +52,8 @@ class Roster:
         offsets, data = text_buffers(rows.viewer)
         done = 0
         while True:
-            state = self._index.entries, self.members, self._names, self._free, self._used
-            done = _admit(*state, self._feed_sizes, offsets, data, chosen, keys, feeds, slots, done)
+            state = *self._state(), self._names
+            done = _admit(*state, offsets, data, chosen, keys, feeds, slots, done)
             if done == len(chosen):
                 return slots
             if self._used[_FREE_SLOTS]:
@@ -62,7 +62,7 @@ class Roster:
                 self._resize(len(self.members) * 3 // 2)
 
     def release(self, slots: Slots) -> None:
-        _release(self._index.entries, self.members, self._free, self._used, self._feed_sizes, slots)
+        _release(*self._state(), slots)
         for number in np.flatnonzero(self._feed_sizes == 0).tolist():
             if self._feed_numbers.get(self.feeds[number]) == number:
                 del self._feed_numbers[self.feeds[number]]
@@ -80,6 +80,10 @@ class Roster:
         offsets, data = self._gather_names(slots)
         buffers = pa.py_buffer(offsets), pa.py_buffer(data)
         return pa.LargeStringArray.from_buffers(len(slots), *buffers).cast(pa.string())
+
+    def _state(self) -> tuple[Structs, Structs, Structs, Slots, Ints, Ints]:
+        index = self._index
+        return index.heads, index.entries, self.members, self._free, self._used, self._feed_sizes
 
     def _number_feeds(self, feeds: pa.DictionaryArray, chosen: Ints) -> Slots:
         codes = np.asarray(feeds.indices)[chosen]
@@ -142,12 +146,13 @@ def _is_named(member: Any, names: Bytes, data: Bytes, start: Any, length: Any) -
 
 @kernel
 def _admit(
+    heads: Structs,
     index: Structs,
     members: Structs,
-    names: Bytes,
     free: Slots,
     used: Ints,
     feed_sizes: Ints,
+    names: Bytes,
     offsets: Offsets,
     data: Bytes,
     chosen: Ints,
@@ -158,50 +163,63 @@ def _admit(
 ) -> int:
     """Fill `slots` from `first_row` on, until a new viewer finds no room. Returns that row."""
     for row in range(first_row, len(chosen)):
-        if row + LOOKAHEAD < len(chosen):
-            prefetch(index, home(index, feeds[row + LOOKAHEAD], keys[row + LOOKAHEAD]))
-            nearer = row + LOOKAHEAD // 2
-            prefetch(members, index[home(index, feeds[nearer], keys[nearer])]["count"] - 1)
+        key, feed = keys[row], feeds[row]
+        if row + 3 * LOOKAHEAD < len(chosen) and key != keys[row - 1]:
+            far, near, next_ = row + 3 * LOOKAHEAD, row + 2 * LOOKAHEAD, row + LOOKAHEAD
+            ask_for_head(heads, feeds[far], keys[far])
+            ask_for_entry(heads, index, feeds[near], keys[near])
+            prefetch(
+                members, index[ask_for_entry(heads, index, feeds[next_], keys[next_])]["count"] - 1
+            )
         start = np.int64(offsets[chosen[row]])
         length = offsets[chosen[row] + 1] - start
-        position = home(index, feeds[row], keys[row])
-        while index[position]["count"] and not (
-            index[position]["key"] == keys[row]
-            and index[position]["owner"] == feeds[row]
-            and _is_named(members[index[position]["count"] - 1], names, data, start, length)
-        ):
-            position = after(index, position)
-        entry = index[position]
-        if not entry["count"]:
+        namesakes = np.int64(0)
+        while True:
+            place = find(heads, index, feed, key, namesakes)
+            slots[row] = index[place]["count"] - 1
+            if place < 0 or _is_named(members[slots[row]], names, data, start, length):
+                break
+            namesakes += 1
+        if place < 0:
             if not used[_FREE_SLOTS] or used[_NAME_BYTES] + length > len(names):
                 return row
             used[_FREE_SLOTS] -= 1
-            entry["key"], entry["owner"] = keys[row], feeds[row]
-            entry["count"] = free[used[_FREE_SLOTS]] + 1
-            member = members[entry["count"] - 1]
-            member["key"], member["feed"] = keys[row], feeds[row]
+            slots[row] = free[used[_FREE_SLOTS]]
+            insert(heads, index, feed, key, np.uint32(slots[row] + 1))
+            member = members[slots[row]]
+            member["key"], member["feed"] = key, feed
             member["name_start"], member["name_length"] = used[_NAME_BYTES], length
             for byte in range(length):
                 names[used[_NAME_BYTES] + byte] = data[start + byte]
             used[_NAME_BYTES] += length
-            feed_sizes[feeds[row]] += 1
-        slots[row] = entry["count"] - 1
+            feed_sizes[feed] += 1
         members[slots[row]]["rows"] += 1
     return len(chosen)
 
 
 @kernel
 def _release(
-    index: Structs, members: Structs, free: Slots, used: Ints, feed_sizes: Ints, slots: Slots
+    heads: Structs,
+    index: Structs,
+    members: Structs,
+    free: Slots,
+    used: Ints,
+    feed_sizes: Ints,
+    slots: Slots,
 ) -> None:
     for row in range(len(slots)):
+        if row + LOOKAHEAD < len(slots):
+            prefetch(members, slots[row + LOOKAHEAD])
         member = members[slots[row]]
         member["rows"] -= 1
         if not member["rows"]:
-            position = home(index, member["feed"], member["key"])
-            while index[position]["count"] != slots[row] + 1:
-                position = after(index, position)
-            remove(index, position)
+            namesakes = np.int64(0)
+            while True:
+                place = find(heads, index, member["feed"], member["key"], namesakes)
+                if index[place]["count"] == slots[row] + 1:
+                    break
+                namesakes += 1
+            remove(heads, index, place)
             free[used[_FREE_SLOTS]] = slots[row]
             used[_FREE_SLOTS] += 1
             feed_sizes[member["feed"]] -= 1

@@ -47,8 +47,8 @@ class Tally:
 
     @property
     def nbytes(self) -> int:
-        tables = self._times_seen.entries, self._at_least.entries
-        return sum(array.nbytes for array in (self.counters, self._changed, self._sums, *tables))
+        parts = self.counters, self._changed, self._sums, self._times_seen, self._at_least
+        return sum(part.nbytes for part in parts)
 
     def count(self, chunk: Chunk, sign: int) -> None:
         """Add impressions, or with a sign of -1 remove ones that were added."""
@@ -112,6 +112,8 @@ def _mark(changed: Bools, counters: Structs, slots: Slots, fresh: Ints) -> int:
     """Mark slots as changed. List in `fresh` those that are still part of the sums."""
     found = 0
     for row in range(len(slots)):
+        if row + LOOKAHEAD < len(slots):
+            prefetch(counters, slots[row + LOOKAHEAD])
         slot = slots[row]
         if not changed[slot]:
             changed[slot] = True

@@ -93,10 +93,14 @@ def flags(block: Block, name: str) -> pa.BooleanArray:
 
 def times(block: Block, name: str) -> pa.TimestampArray:
     """An unreadable time is `UNREADABLE`. One without a zone is in UTC."""
-    column = _plain(block, name)
+    column = block.columns[name]
+    is_coded_text = pa.types.is_dictionary(column.type) and column.type.value_type == pa.string()
+    column = column if is_coded_text and not column.null_count else _plain(block, name)
     if pa.types.is_date(column.type):
         column = column.cast(pa.date64(), safe=False).view(TIME)
-    if pa.types.is_timestamp(column.type):
+    if pa.types.is_dictionary(column.type):
+        time_ms = _from_text(column.dictionary)[np.asarray(column.indices)]
+    elif pa.types.is_timestamp(column.type):
         counts, scale = _numbers(column.view(pa.int64())), _MS_PER_UNIT[column.type.unit]
         time_ms = (
             counts.clip(-1, _YEAR_2200_MS) * scale if scale >= 1 else counts // round(1 / scale)

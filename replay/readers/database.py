@@ -24,13 +24,11 @@ _MAX_THREADS = 8
 
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
-    spill = tempfile.TemporaryDirectory(prefix="feedskew-")
-    atexit.register(spill.cleanup)
     database = duckdb.connect(
         config={
             "memory_limit": _MEMORY_LIMIT,
             "threads": min(os.cpu_count() or 1, _MAX_THREADS),
-            "temp_directory": spill.name,
+            "temp_directory": "",
             "autoinstall_known_extensions": False,
             "enable_external_file_cache": False,
         }
@@ -49,6 +47,14 @@ def query(sql: str, reading: str, **tables: Any) -> Iterator[pa.RecordBatch]:
             yield from cursor.sql(sql).to_arrow_reader(BATCH_ROWS)
         except (duckdb.Error, OSError, pa.ArrowException) as error:
             raise FeedskewError(f"Cannot read {reading}: {_cause(error)}") from error
+
+
+@cache
+def allow_spilling() -> None:
+    """Into a folder that only this user can read, and that goes when the process ends."""
+    folder = tempfile.TemporaryDirectory(prefix="feedskew-")
+    atexit.register(folder.cleanup)
+    _database().cursor().execute(f"SET temp_directory = {literal(folder.name)}")
 
 
 def path_literal(path: Path) -> str:

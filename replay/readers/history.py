@@ -10,7 +10,7 @@ import pyarrow as pa
 from monitors.arrays import Ints
 from monitors.errors import FeedskewError
 from replay.readers import cells
-from replay.readers.database import query
+from replay.readers.database import allow_spilling, query
 from replay.readers.files import Table, open_table
 from replay.readers.layout import CORE, REQUIRED, Layout
 from replay.readers.source import Block, folded
@@ -133,6 +133,7 @@ def _without_last_column(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 def _sorted_by_last_column(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """DuckDB spills to disk what does not fit in memory."""
+    allow_spilling()
     first = next(batches)
     # Names that differ only in case would clash in DuckDB.
     numbered = [f"c{index}" for index in range(first.num_columns)]

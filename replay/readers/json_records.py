@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -27,67 +28,74 @@ _OF_THE_PAGE = ("time", "viewer")
 _LOOKS_LIKE_JSON = r"^([\[{]|true$|false$|-?[0-9]+(\.[0-9]|e[+]))"
 
 
-class _JsonSource(Source):
-    place = "record"
-    _relation: str
-    """SQL for a table with the text `json`."""
-    _tables: dict[str, pa.Table]
-
-    def read(self, spellings: Mapping[str, str]) -> Iterator[Block]:
-        """An item inherits from its page each field that it lacks."""
-        # DuckDB cannot hold two fields whose names differ only in case.
-        fields = {folded(own): own for own in reversed([*spellings.values()])}
-        spellings = {name: fields[folded(own)] for name, own in spellings.items()}
-        of_items = {own: "VARCHAR" for name, own in spellings.items() if name not in _OF_THE_PAGE}
-        shape = dict.fromkeys(spellings.values(), "VARCHAR")
-        shape_sql = literal(json.dumps(shape | {"items": [of_items or {"author": "VARCHAR"}]}))
-        first_place = 1
-        sql = f"SELECT try(from_json(json, {shape_sql})), json FROM {self._relation}"
-        for batch in query(sql, self.name, **self._tables):
-            pages, texts = batch.columns
-            yield _rows(pages, texts, spellings, first_place)
-            first_place += len(batch)
-
-
-class JsonRecords(_JsonSource):
+class JsonRecords(Source):
     """Records in memory. Each is parsed by itself, so a broken one cannot spoil a neighbour."""
 
     def __init__(self, name: str, values: Sequence[bytes], fields: Sequence[str]) -> None:
         self.name, self.column_names = name, list(fields)
-        records = pa.array(values, pa.large_binary())
-        self._too_large = where(pc.greater(pc.binary_length(records), MAX_RECORD_BYTES))
+        lengths = np.fromiter(map(len, values), np.int64, len(values))
+        # One copy, where `pa.array` would grow its buffer again and again.
+        buffers = map(pa.py_buffer, (np.concatenate([[0], lengths.cumsum()]), b"".join(values)))
+        self._records = pa.Array.from_buffers(pa.large_binary(), len(values), [None, *buffers])
+        self._too_large = lengths > MAX_RECORD_BYTES
         if self._too_large.any():
-            records = pc.if_else(self._too_large, None, records)
-        self._relation = "(SELECT try(decode(value)) AS json FROM sent)"
-        self._tables = {"sent": pa.table({"value": records})}
+            self._records = pc.if_else(self._too_large, None, self._records)
 
     def read(self, spellings: Mapping[str, str]) -> Iterator[Block]:
-        for block in super().read(spellings):
+        spellings, done = _one_case(spellings), 0
+        sql = f"SELECT try(from_json(decode(value), {_shape(spellings)})) FROM sent"
+        for batch in query(sql, self.name, sent=pa.table({"value": self._records})):
+            block = _rows(batch[0], self._records[done:], spellings, done + 1)
             if self._too_large.any():
                 too_large = np.flatnonzero(self._too_large[block.places - 1]).tolist()
                 block.problems |= dict.fromkeys(too_large, TOO_LARGE)
+            done += len(batch)
             yield block
 
 
-class JsonFile(_JsonSource):
+class JsonFile(Source):
     """JSON Lines, or one array of records."""
 
+    place = "record"
+
     def __init__(self, path: Path, is_array: bool) -> None:
-        self.name, self._tables = str(path), {}
+        self.name = str(path)
         # A broken line then reads as null, which `_rows` reports with its number.
         form = "'array'" if is_array else "'newline_delimited', ignore_errors = true"
         file = f"{path_literal(path)}, hive_partitioning = false"
         self._relation = f"read_json_objects({file}, format = {form})"
         # From every record: a rare field such as `via` may first appear on the last line.
-        sql = f"""SELECT DISTINCT unnest(json_keys(json) ||
-            list_distinct(flatten(json_keys(json, '$.items[*]')))) FROM {self._relation}"""
+        sql = f"""SELECT unnest(keys || flatten(item_keys)) FROM (
+            SELECT DISTINCT json_keys(json) AS keys, CASE WHEN contains(json, '[')
+                THEN list_distinct(json_keys(json, '$.items[*]')) ELSE [] END AS item_keys
+            FROM {self._relation})"""
         fields = {field for batch in query(sql, self.name) for field in batch[0].to_pylist()}
         self.column_names = sorted(field for field in fields if folded(field) not in ("", "items"))
 
+    def read(self, spellings: Mapping[str, str]) -> Iterator[Block]:
+        spellings, done = _one_case(spellings), 0
+        sql = f"SELECT from_json(json, {_shape(spellings)}), json FROM {self._relation}"
+        for batch in query(sql, self.name):
+            yield _rows(batch[0], batch[1], spellings, done + 1)
+            done += len(batch)
+
+
+def _one_case(spellings: Mapping[str, str]) -> dict[str, str]:
+    """DuckDB cannot hold two fields whose names differ only in case."""
+    fields = {folded(own): own for own in reversed([*spellings.values()])}
+    return {name: fields[folded(own)] for name, own in spellings.items()}
+
+
+def _shape(spellings: Mapping[str, str]) -> str:
+    of_items = [own for name, own in spellings.items() if name not in _OF_THE_PAGE]
+    item = dict.fromkeys(of_items or ["author"], "VARCHAR")
+    return literal(json.dumps({**dict.fromkeys(spellings.values(), "VARCHAR"), "items": [item]}))
+
 
 def _rows(
-    pages: pa.StructArray, texts: pa.StringArray, spellings: Mapping[str, str], first_place: int
+    pages: pa.StructArray, texts: pa.Array, spellings: Mapping[str, str], first_place: int
 ) -> Block:
+    """One row for each item, which inherits from its page each field that it lacks."""
     too_large = _too_large(pages, spellings)
     if too_large.any():  # before anything is copied for each item
         pages = pages.take(pa.array(np.arange(len(pages)), mask=too_large))
@@ -107,18 +115,20 @@ def _rows(
         if len(items) and name not in _OF_THE_PAGE:
             layers.append(pc.struct_field(items, [field]))
         if (of_page := pc.struct_field(pages, [field])).null_count < len(pages):
+            if name == "time" and len(items):  # to be read once for each page
+                block.columns[name] = pa.DictionaryArray.from_arrays(record, of_page)
+                continue
             layers.append(of_page.take(record) if is_page.any() else of_page)
         layers = [layer for layer in layers if layer.null_count < len(layer)]
         if name == "position" and len(items):
             position = np.arange(len(block)) - starts[record] + 1
             layers.append(pa.array(position, mask=~is_page[record]).cast(pa.string()))
-        block.columns[name] = pc.coalesce(*layers) if layers else pa.nulls(len(block), pa.string())
+        block.columns[name] = reduce(pc.coalesce, layers or [pa.nulls(len(block), pa.string())])
 
     block.object_to(too_large[record], _PAGE_TOO_LARGE)
     id_fields = {name: own for name, own in spellings.items() if name in ID_COLUMNS}
-    for suspect in np.unique(
-        record[_suspects(block, id_fields) | where(pages.is_null())[record]]
-    ).tolist():
+    suspects = _suspects(block, id_fields) | where(pages.is_null())[record]
+    for suspect in np.unique(record[suspects]).tolist():
         faults = _faults(texts[suspect].as_py(), [*id_fields.values()])
         rows = range(starts[suspect], starts[suspect] + lengths[suspect])
         for row, fault in zip(rows, faults, strict=False):
@@ -148,7 +158,7 @@ def _suspects(block: Block, id_fields: Mapping[str, str]) -> Bools:
     return suspects
 
 
-def _faults(text: str | None, id_fields: Sequence[str]) -> Iterable[str | None]:
+def _faults(text: str | bytes | None, id_fields: Sequence[str]) -> Iterable[str | None]:
     """For each row of a record, what has the wrong type in it."""
 
     def fault(part: Any) -> str | None:
@@ -161,7 +171,7 @@ def _faults(text: str | None, id_fields: Sequence[str]) -> Iterable[str | None]:
 
     try:
         page = msgspec.json.decode(text or "")
-    except (msgspec.DecodeError, RecursionError):
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return repeat("it is not one JSON object in UTF-8")
     if problem := fault(page):
         return repeat(problem)
