@@ -1,5 +1,6 @@
 """Where a pipeline lives, and how every client connects to it."""
 
+import logging
 import os
 import re
 import ssl
@@ -19,7 +20,24 @@ _CONNECT_MS = 10_000
 # As long as kafka-python's producer keeps trying.
 _OUTAGE_S = 120
 
+_CHECK_BROKER = "Check the address, --tls and --sasl. `make kafka` starts a local broker."
+_WAYS_OUT = {
+    "Sasl": "Check --sasl, FEEDSKEW_SASL_USER and FEEDSKEW_SASL_PASSWORD.",
+    "CERTIFICATE": "Give the broker's authority with --tls-ca, and check its host name.",
+    "Authorization": "Grant this user the pipeline's topics and group.",
+    "TooLarge": "Drop the large columns, or raise the topic's max.message.bytes.",
+}
+
 _Result = TypeVar("_Result")
+
+
+class _LastFailure(logging.Handler):
+    cause = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if isinstance(record.args, tuple):
+            faults = (str(part) for part in record.args if isinstance(part, Exception))
+            self.cause = next((fault for fault in faults if "Time" not in fault), self.cause)
 
 
 @dataclass(frozen=True)
@@ -66,24 +84,19 @@ class Cluster:
     @contextmanager
     def explaining(self) -> Iterator[None]:
         """Turn a client's failure into a message with the way out."""
+        # kafka-python retries quietly and raises a time-out: the cause is only in its log.
+        failures, logger = _LastFailure(), logging.getLogger("kafka")
+        logger.addHandler(failures)
+        logger.propagate = False
         try:
             yield
         except errors.KafkaError as error:
-            name = type(error).__name__
-            if "Authentication" in name or "Sasl" in name:
-                way_out = "Check --sasl, FEEDSKEW_SASL_USER and FEEDSKEW_SASL_PASSWORD."
-            elif "Authorization" in name:
-                way_out = f"Grant this user the topics {self.topic('*')} and the group."
-            elif "TooLarge" in name:
-                way_out = "Drop the large columns, or raise the topic's max.message.bytes."
-            elif _is_passing(error):
-                raise FeedskewError(
-                    f"Cannot reach Kafka at {self.kafka} ({error}). Check that a broker runs "
-                    "there (`make kafka` starts one), and whether it needs --tls or --sasl."
-                ) from error
-            else:
-                way_out = "See the broker's log."
-            raise FeedskewError(f"Kafka at {self.kafka} refused: {error}. {way_out}") from error
+            cause = (failures.cause if _is_passing(error) else "") or str(error)
+            verb = "Cannot reach" if _is_passing(error) else "Refused by"
+            way_out = next((way for sign, way in _WAYS_OUT.items() if sign in cause), _CHECK_BROKER)
+            raise FeedskewError(f"{verb} Kafka at {self.kafka} ({cause}). {way_out}") from error
+        finally:
+            logger.removeHandler(failures)
 
     def _ssl_context(self) -> ssl.SSLContext:
         try:

@@ -1,6 +1,5 @@
 """`feedskew replay`."""
 
-import logging
 from collections.abc import Sequence
 
 from feedskew.commands import terminal
@@ -25,7 +24,6 @@ def replay(
 ) -> None:
     if wire not in WIRES:
         raise FeedskewError(f"--wire is one of {', '.join(WIRES)}; not {wire!r}.")
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)
     history = History(list(impressions), plan.layout())
     # The workers choose the traits, so every column goes.
     columns = history.other_columns()

@@ -4,12 +4,14 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from feedskew.plan import Plan
 from feedskew.server import serving
 from feedskew.worker_routes import worker_routes
+from monitors.errors import FeedskewError
 from replay.readers.files import expand
 from replay.readers.tables import read_follows
 from streams.archive import Archive
@@ -48,8 +50,25 @@ def worker(
             if skip_lost:
                 duty.skip_lost()
             log.info("Serving %s/metrics for the pipeline %s.", url, cluster.pipeline)
-            Worker(holdings).run()
-    log.info("Stopped.")
+            with _then_exit(), cluster.explaining():
+                Worker(holdings).run()
+
+
+@contextmanager
+def _then_exit() -> Iterator[None]:
+    """A worker loses nothing by ending at once, and its threads may be waiting for a broker."""
+    status = 1
+    try:
+        yield
+        log.info("Stopped.")
+        status = 0
+    except FeedskewError as error:
+        print(f"Error: {error}", file=sys.stderr)
+    except Exception:
+        log.exception("The worker failed.")
+    finally:
+        sys.stderr.flush()
+        os._exit(status)
 
 
 def _set_up_logging() -> None:
@@ -57,5 +76,5 @@ def _set_up_logging() -> None:
     for ours in ("feedskew", "streams"):
         logging.getLogger(ours).setLevel(logging.INFO)
     # These log every retry, and a Faust error can quote a whole fetch of personal data.
-    for theirs in ("aiokafka", "faust", "kafka", "mode", "streams.worker.transport"):
+    for theirs in ("aiokafka", "faust", "mode", "streams.worker.transport"):
         logging.getLogger(theirs).setLevel(logging.CRITICAL)

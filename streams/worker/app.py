@@ -1,7 +1,6 @@
 """The Faust application: one agent counts impressions, and one merges the summaries."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -22,7 +21,8 @@ from streams.worker.transport import App, AsItIs, Fetch, Log, Transport, WholeFe
 
 log = logging.getLogger(__name__)
 
-_THREADS = min(os.cpu_count() or 1, 8)
+# One more than the cores, since a thread now and then waits for the broker or the GIL.
+_THREADS = min(os.cpu_count() or 1, 8) + 1
 _TICK_S = 1
 _STOP_S = 5
 
@@ -40,7 +40,7 @@ def consumer_options(cluster: Cluster) -> dict[str, Any]:
         # Each fetch has a fixed cost of some milliseconds, so a trickle is let build up.
         "fetch_min_bytes": 1 << 18,
         "fetch_max_wait_ms": 100,
-        "max_partition_fetch_bytes": 4 << 20,
+        "max_partition_fetch_bytes": 8 << 20,
         "fetch_max_bytes": 16 << 20,
     }
 
@@ -48,22 +48,17 @@ def consumer_options(cluster: Cluster) -> dict[str, Any]:
 class Worker:
     def __init__(self, holdings: Holdings) -> None:
         self._holdings, self._pipeline = holdings, holdings.duty.pipeline
-        # One thread more than the cores, so that the merger never waits for a partition.
+        # The merger has one to itself.
         self._pool = ThreadPoolExecutor(_THREADS + 1)
         self._turns: dict[Log, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._tasks: set[asyncio.Task[None]] = set()
 
     def run(self) -> None:
-        """Until SIGTERM or Ctrl-C. Any fault ends the worker: a restart loses nothing."""
-        # Otherwise the collector walks every record of a fetch, again and again.
-        gc.freeze()
-        gc.set_threshold(200_000, 50, 50)
+        """Until SIGTERM, Ctrl-C or any fault. The process must then end: threads may run on."""
         try:
-            asyncio.run(self._run())
+            asyncio.new_event_loop().run_until_complete(self._run())
         except aiokafka.errors.KafkaError as error:
             raise FeedskewError(f"Kafka refused the worker's group or fetch: {error!r}") from error
-        finally:
-            self._pool.shutdown(wait=False, cancel_futures=True)
 
     async def _run(self) -> None:
         loop = asyncio.get_running_loop()
@@ -75,7 +70,7 @@ class Worker:
             self._spawn(work)
         try:
             await self._outcome
-        finally:
+        finally:  # leaving the group lets the others take over at once
             await asyncio.wait([asyncio.ensure_future(self._app.stop())], timeout=_STOP_S)
 
     def _build_app(self) -> App:
@@ -84,7 +79,7 @@ class Worker:
             cluster.pipeline,
             broker=[f"kafka://{broker}" for broker in cluster.brokers],
             ConsumerScheduler=WholeFetches,
-            stream_buffer_maxsize=2,
+            stream_buffer_maxsize=1,
             stream_wait_empty=False,
             stream_recovery_delay=0,
             topic_allow_declare=False,

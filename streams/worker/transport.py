@@ -55,6 +55,10 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
     def _create_worker_consumer(self, transport: "Transport") -> aiokafka.AIOKafkaConsumer:
         return aiokafka.AIOKafkaConsumer(**transport.consumer_options)
 
+    async def on_thread_stop(self) -> None:
+        with suppress(asyncio.CancelledError):  # aiokafka lets it out while the broker is away
+            await super().on_thread_stop()
+
     async def _fetch_records(
         self, consumer: aiokafka.AIOKafkaConsumer, active: set[TP], **_: Any
     ) -> dict[TP, list[Fetch]]:

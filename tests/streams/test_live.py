@@ -7,8 +7,10 @@ import pyarrow.csv
 import pytest
 from kafka import TopicPartition
 
+from deploy.local_kafka import LocalKafka
 from tests.support import traffic
 from tests.support.paths import EXAMPLE
+from tests.support.pipelines import PipelineUnderTest
 from tests.support.processes import assert_refused, eventually, run
 
 QUICK = ["--window", "6s", "--step", "1s", "--grace", "1s"]
@@ -152,3 +154,18 @@ def test_viewers_are_looked_up_only_on_loopback_or_with_the_token(pipeline):
     assert skewed(worker) == skewed(worker, Authorization="Bearer wrong") == 401
     assert skewed(worker, Authorization="Bearer sesame") == ["red", "blue"]
     assert "sesame" not in worker.log
+
+
+def test_health_fails_while_the_broker_is_away_and_the_worker_still_stops(java, tmp_path):
+    with (
+        LocalKafka(tmp_path / "kafka") as broker,
+        PipelineUnderTest(broker.address, tmp_path) as pipeline,
+    ):
+        worker = pipeline.worker(*QUICK).ready()
+        send(pipeline, pipeline.producer())
+        eventually(pipeline.windows)
+        broker.process.kill()
+        eventually(lambda: worker.get("/healthz")[0] == worker.get("/readyz")[0] == 503)
+        worker.process.terminate()
+        assert worker.process.wait(20) == 0
+        assert "Traceback" not in worker.log
