@@ -31,13 +31,18 @@ _WAYS_OUT = {
 _Result = TypeVar("_Result")
 
 
-class _LastFailure(logging.Handler):
+class _LoggedCause(logging.Handler):
+    """Keeps the first logged fault for which a way out is known."""
+
     cause = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if isinstance(record.args, tuple):
-            faults = (str(part) for part in record.args if isinstance(part, Exception))
-            self.cause = next((fault for fault in faults if "Time" not in fault), self.cause)
+        faults = (str(part) for part in record.args or () if isinstance(part, Exception))
+        self.cause = self.cause or next(filter(_way_out, faults), "")
+
+
+def _way_out(cause: str) -> str | None:
+    return next((way for sign, way in _WAYS_OUT.items() if sign in cause), None)
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class Cluster:
     def explaining(self) -> Iterator[None]:
         """Turn a client's failure into a message with the way out."""
         # kafka-python retries quietly and raises a time-out: the cause is only in its log.
-        failures, logger = _LastFailure(), logging.getLogger("kafka")
+        failures, logger = _LoggedCause(), logging.getLogger("kafka")
         logger.addHandler(failures)
         logger.propagate = False
         try:
@@ -93,7 +98,7 @@ class Cluster:
         except errors.KafkaError as error:
             cause = (failures.cause if _is_passing(error) else "") or str(error)
             verb = "Cannot reach" if _is_passing(error) else "Refused by"
-            way_out = next((way for sign, way in _WAYS_OUT.items() if sign in cause), _CHECK_BROKER)
+            way_out = _way_out(cause) or _CHECK_BROKER
             raise FeedskewError(f"{verb} Kafka at {self.kafka} ({cause}). {way_out}") from error
         finally:
             logger.removeHandler(failures)
