@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from feedskew.history_run import HistoryRun, strictly_encoded
 from feedskew.plan import Plan
+from monitors.drift.alert import alert_table
 from monitors.errors import FeedskewError
 from monitors.local import LocalMonitor, Published
 from monitors.outcomes import Outcome
@@ -22,6 +23,8 @@ class Results:
     """One row for each window, feed and trait."""
     viewers: pa.Table | None
     """One row for each window, feed, viewer and trait; None under `per_viewer=False`."""
+    alerts: pa.Table
+    """One row for each drift alert that was raised."""
     outcomes: dict[str, int]
     """How many impressions so far were counted, late, or left out for each reason."""
 
@@ -31,7 +34,8 @@ def measure(impressions: Table, *, per_viewer: bool = True, **options: Any) -> R
 
     A table is a pandas or Polars data frame, an Arrow table, or a path or glob. The options are
     those of `feedskew monitor`: `trait`, `accounts`, `prevalence`, `follows`, `window`, `step`,
-    `grace`, `credit`, `unlisted`, `keep_promoted`, `columns`, `feed` and `viewer_table`.
+    `grace`, `credit`, `unlisted`, `keep_promoted`, `columns`, `feed`, `viewer_table`, `baseline`,
+    `false_alarms`, `min_effect` and `min_viewers`.
 
     >>> seen = {"time": [0, 1, 2], "viewer": ["ann"] * 3, "author": [*"aab"], "party": [*"RRD"]}
     >>> measure(seen, trait="party=R", prevalence=0.2).windows["blocal"].to_pylist()
@@ -51,7 +55,7 @@ class Monitor:
     def __init__(self, *, per_viewer: bool = True, **options: Any) -> None:
         plan = Plan(**options)
         self._layout = plan.layout()
-        self._monitor = LocalMonitor(plan.study(), per_viewer)
+        self._monitor = LocalMonitor(plan.study(), per_viewer, drift=plan.drift)
         self._is_finished = False
 
     def update(self, impressions: Table) -> Results:
@@ -83,11 +87,14 @@ class Monitor:
 
 
 def _results(monitor: LocalMonitor, published: Iterable[Published | None]) -> Results:
-    parts = [(part.windows, part.viewers) for part in published if part]
-    parts = parts or [(monitor.nothing.windows, monitor.nothing.viewers)]
-    windows, viewers = zip(*parts, strict=True)
+    windows, viewers, alerts = [monitor.nothing.windows], [monitor.nothing.viewers], []
+    for part in filter(None, published):
+        windows.append(part.windows)
+        viewers += [part.viewers] if part.viewers else []
+        alerts += part.alerts
     return Results(
         pa.concat_tables(windows),
         None if viewers[0] is None else pa.concat_tables(viewers),
+        alert_table(alerts),
         {str(outcome): int(monitor.intake.outcomes[outcome]) for outcome in Outcome},
     )

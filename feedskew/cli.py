@@ -29,6 +29,10 @@ app = typer.Typer(
 )
 
 
+grafana = typer.Typer(help="Dashboards and alert rules.", no_args_is_help=True)
+app.add_typer(grafana, name="grafana")
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
@@ -48,15 +52,21 @@ def _root(
 
 @app.command()
 def demo(
-    serve: Annotated[bool, typer.Option(help="Serve /metrics, and take 30 s over it.")] = True,
+    serve: Annotated[bool, typer.Option(help="Serve the live page, and play for 30 s.")] = True,
     out: o.Out = o.DEFAULT_OUT,
     listen: o.Listen = o.DEFAULT_LISTEN,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same platform.")] = 1,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Only write the platform's tables, here.")
+    ] = None,
 ) -> None:
     """Monitor a made-up platform whose ranker changes partway. Needs no input."""
-    from feedskew.commands.demo import demo
+    from feedskew.commands import demo
 
-    demo(out, listen if serve else None, seed)
+    if save:
+        demo.save(save, seed)
+    else:
+        demo.demo(out, listen if serve else None, seed)
 
 
 @app.command()
@@ -73,6 +83,10 @@ def monitor(
     credit: o.Credit = "via",
     unlisted: o.Unlisted = "unlabelled",
     keep_promoted: o.KeepPromoted = False,
+    baseline: o.Baseline = None,
+    false_alarms: o.FalseAlarms = 1,
+    min_effect: o.MinEffect = None,
+    min_viewers: o.MinViewers = 10,
     column: o.Column = None,
     feed: o.Feed = "",
     viewer_table: o.ViewerTable = None,
@@ -81,7 +95,9 @@ def monitor(
     per_viewer: Annotated[
         bool, o.option("per-viewer", None, "Output", "Also write viewers.parquet.")
     ] = False,
-    serve: Annotated[bool, o.option("serve", None, "Output", "Serve /metrics.")] = False,
+    serve: Annotated[
+        bool, o.option("serve", None, "Output", "Serve the live page and /metrics.")
+    ] = False,
     listen: o.Listen = o.DEFAULT_LISTEN,
     watch: o.Watch = None,
     config: o.Config = None,
@@ -147,6 +163,10 @@ def worker(
     credit: o.Credit = "via",
     unlisted: o.Unlisted = "unlabelled",
     keep_promoted: o.KeepPromoted = False,
+    baseline: o.Baseline = None,
+    false_alarms: o.FalseAlarms = 1,
+    min_effect: o.MinEffect = None,
+    min_viewers: o.MinViewers = 10,
     column: o.Column = None,
     listen: o.Listen = o.DEFAULT_LISTEN,
     watch: o.Watch = None,
@@ -163,6 +183,53 @@ def worker(
     worker(_plan(context), cluster, partitions, listen, _watched(watch), archive, skip_lost)
 
 
+@grafana.command()
+def export(
+    out: Annotated[Path, typer.Option(metavar="DIR")] = Path("feedskew-grafana"),
+    prometheus_url: Annotated[
+        str, typer.Option(metavar="URL", help="Prometheus, as Grafana reaches it.")
+    ] = "http://127.0.0.1:9090",
+    mounted_at: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Where Grafana sees --out, if elsewhere.")
+    ] = None,
+) -> None:
+    """Write Grafana's provisioning files, and the same alert rules for Prometheus."""
+    from dashboards.export import export
+
+    export(out, prometheus_url, mounted_at or str(out.absolute()))
+    print(f"Wrote {out}. Point GF_PATHS_PROVISIONING at its folder `provisioning`.")
+
+
+@grafana.command()
+def push(
+    url: Annotated[str, typer.Option(metavar="URL", help="Grafana.")] = "http://127.0.0.1:3000",
+    prometheus_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Create a data source for this Prometheus.")
+    ] = None,
+    datasource: Annotated[
+        str | None, typer.Option(metavar="UID", help="Use this data source instead.")
+    ] = None,
+) -> None:
+    """Create or update the dashboards and rules, with the token in FEEDSKEW_GRAFANA_TOKEN."""
+    from dashboards.push import push
+
+    for address in push(url, os.getenv("FEEDSKEW_GRAFANA_TOKEN"), prometheus_url, datasource):
+        print(address)
+
+
+@app.command()
+def backfill(
+    run: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of a finished run.")],
+    blocks: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write; by default DIR/blocks.")
+    ] = None,
+) -> None:
+    """Turn a run's windows into Prometheus blocks, so that they show at their true dates."""
+    from feedskew.commands.backfill import backfill
+
+    backfill(run, blocks or run / "blocks")
+
+
 def _plan(context: typer.Context) -> "Plan":
     from feedskew.plan import Plan
 
@@ -171,8 +238,15 @@ def _plan(context: typer.Context) -> "Plan":
         for field in fields(Plan)
         if context.params.get(field.name) is not None
     }
-    pairs = (pair.partition("=") for pair in context.params["column"] or ())
-    return Plan(columns={name: own for name, _, own in pairs}, **given)
+    try:
+        given["min_effect"] = {k: float(v) for k, v in _pairs(given.get("min_effect")).items()}
+    except ValueError:
+        raise FeedskewError("--min-effect takes MEASURE=SIZE, as in blocal=0.02.") from None
+    return Plan(columns=_pairs(context.params["column"]), **given)
+
+
+def _pairs(texts: list[str] | None) -> dict[str, str]:
+    return {name: value for name, _, value in (text.partition("=") for text in texts or ())}
 
 
 def _cluster(context: typer.Context) -> "Cluster":

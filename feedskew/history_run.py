@@ -36,7 +36,7 @@ class HistoryRun:
         self.rows = self._history.rows
         is_dense = self.rows / (self._history.span_ms / step_ms + 1) > _ROWS_PER_STEP_FOR_THREADS
         threads = min(os.cpu_count() or 1, _MAX_THREADS) if is_dense else 1
-        self.monitor = LocalMonitor(self._study, per_viewer, watch, threads)
+        self.monitor = LocalMonitor(self._study, per_viewer, watch, threads, plan.drift)
 
     def __iter__(self) -> Iterator[Published | None]:
         columns = self._study.label_columns

@@ -100,8 +100,20 @@ Unlisted = Annotated[
 ]
 KeepPromoted = Annotated[bool, option("keep-promoted", None, "Measures", "Count promoted posts.")]
 
+Baseline = Annotated[
+    str | None, option("baseline", "FEED", "Drift", "Also alert on differences from this feed.")
+]
+FalseAlarms = Annotated[
+    float, option("false-alarms", "N", "Drift", "How many a series may raise in a year.")
+]
+MinEffect = Annotated[
+    list[str] | None,
+    option("min-effect", "MEASURE=SIZE", "Drift", "The least shift to alert on. Repeatable."),
+]
+MinViewers = Annotated[int, option("min-viewers", "N", "Drift", "Skip steps with fewer viewers.")]
+
 Out = Annotated[Path, option("out", "DIR", "Output", "The folder for result files.")]
-Listen = Annotated[str, option("listen", "HOST:PORT", "Output", "Where /metrics is served.")]
+Listen = Annotated[str, option("listen", "HOST:PORT", "Output", "For the live page and /metrics.")]
 Watch = Annotated[
     list[str] | None,
     option("watch", "VIEWER", "Output", "Give this viewer series of its own. Repeatable."),

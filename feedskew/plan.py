@@ -6,6 +6,7 @@ from datetime import timedelta
 from functools import cached_property
 
 from monitors.accounts import Accounts
+from monitors.drift.settings import DriftSettings
 from monitors.settings import Settings
 from monitors.study import Study
 from monitors.traits import Trait
@@ -28,6 +29,10 @@ class Plan:
     credit: str = "via"
     unlisted: str = "unlabelled"
     keep_promoted: bool = False
+    baseline: str | None = None
+    false_alarms: float = 1.0
+    min_effect: Mapping[str, float] = field(default_factory=dict)
+    min_viewers: int = 10
     columns: Mapping[str, str] = field(default_factory=dict)
     feed: str | Sequence[str] = ()
     viewer_table: Table | None = None
@@ -44,6 +49,10 @@ class Plan:
             self.unlisted,
             self.keep_promoted,
         )
+
+    @cached_property
+    def drift(self) -> DriftSettings:
+        return DriftSettings(self.baseline, self.false_alarms, self.min_effect, self.min_viewers)
 
     @cached_property
     def renames(self) -> Mapping[str, str]:

@@ -2,19 +2,21 @@
 
 import csv
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
+from monitors.drift.alert import alert_table
 from monitors.errors import FeedskewError
 from monitors.local import Published
 from monitors.measures import plain_columns
 from replay.readers.screening import Rejection
 
-WINDOWS, VIEWERS, REJECTED = "windows.csv", "viewers.parquet", "rejected.jsonl"
+VIEWERS, REJECTED = "viewers.parquet", "rejected.jsonl"
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -26,7 +28,7 @@ class ResultFiles:
         self.folder, self._followed = folder, followed
         self.paths: dict[str, Path] = {}
         self._files = ExitStack()
-        self._windows: IO[str] | None = None
+        self._csv: dict[str, IO[str]] = {}
         self._rejected: IO[str] | None = None
         self._viewers: pq.ParquetWriter | None = None
 
@@ -36,10 +38,9 @@ class ResultFiles:
         try:
             with self._files:
                 self.folder.mkdir(parents=True, exist_ok=True)
-                self._windows = self._open(WINDOWS)
-                csv.writer(self._windows, lineterminator="\n").writerow(
-                    nothing.windows.column_names
-                )
+                for name, table in _csv_tables(nothing).items():
+                    self._csv[name] = self._open(name)
+                    self._write_rows(name, [table.column_names])
                 if nothing.viewers is not None:
                     writer = pq.ParquetWriter(self._draft(VIEWERS), nothing.viewers.schema)
                     self._viewers = self._files.enter_context(writer)
@@ -56,14 +57,13 @@ class ResultFiles:
                     draft.unlink()
 
     def write(self, published: Published) -> None:
-        assert self._windows
-        columns = plain_columns(published.windows)
-        for name in ("feed", "trait"):
-            columns[name] = [_as_text(cell) for cell in columns[name]]
-        rows = zip(*columns.values(), strict=True)
-        csv.writer(self._windows, lineterminator="\n").writerows(rows)
-        self._windows.flush()
-        if self._viewers:
+        for name, table in _csv_tables(published).items():
+            if len(table):
+                columns = plain_columns(table)
+                for column in ("feed", "trait"):
+                    columns[column] = [_as_text(cell) for cell in columns[column]]
+                self._write_rows(name, zip(*columns.values(), strict=True))
+        if self._viewers and published.viewers:
             self._viewers.write_table(published.viewers)
 
     def keep(self, line: int, text: bytes, rejection: Rejection) -> None:
@@ -77,6 +77,10 @@ class ResultFiles:
         }
         print(json.dumps(entry), file=self._rejected, flush=True)
 
+    def _write_rows(self, name: str, rows: Iterable[Iterable[Any]]) -> None:
+        csv.writer(self._csv[name], lineterminator="\n").writerows(rows)
+        self._csv[name].flush()
+
     def _open(self, name: str) -> IO[str]:
         return self._files.enter_context(self._draft(name).open("w", encoding="utf-8", newline=""))
 
@@ -84,6 +88,10 @@ class ResultFiles:
         in_place = self._followed and name != VIEWERS
         self.paths[name] = self.folder / (name if in_place else f".{name}.partial")
         return self.paths[name]
+
+
+def _csv_tables(published: Published) -> dict[str, pa.Table]:
+    return {"windows.csv": published.windows, "alerts.csv": alert_table(published.alerts)}
 
 
 def _as_text(cell: str | None) -> str | None:

@@ -41,7 +41,7 @@ class StreamRun:
         watch: Sequence[str] = (),
     ) -> None:
         self._read, self._keep, self._layout = read, keep, plan.layout()
-        self.monitor = LocalMonitor(plan.study(), per_viewer, watch)
+        self.monitor = LocalMonitor(plan.study(), per_viewer, watch, drift=plan.drift)
         self._first_faults: dict[Outcome, str] = {}
 
     def __iter__(self) -> Iterator[Published | None]:

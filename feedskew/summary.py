@@ -9,11 +9,9 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from monitors.intake import Intake
-from monitors.local import Published
+from monitors.local import LocalMonitor, Published
 from monitors.measures import plain_rows, window_table
 from monitors.outcomes import Outcome
-from monitors.study import Study
 from monitors.sums import Sums
 from monitors.windows import duration_text
 
@@ -46,15 +44,19 @@ _Row = dict[str, Any]
 
 
 class Summary:
-    def __init__(self, study: Study, intake: Intake) -> None:
-        self._study, self._intake = study, intake
-        self._pooled = Sums.empty(len(study.traits))
+    def __init__(self, monitor: LocalMonitor) -> None:
+        self._monitor, self._study, self._intake = monitor, monitor.study, monitor.intake
+        self._pooled = Sums.empty(len(self._study.traits))
         self._windows: Counter[str] = Counter()
         self._last_sums = self._pooled
         self._ends: list[str] = []
+        self._alerts = 0
 
     def add(self, published: Published) -> None:
-        self._pooled = Sums.merged([self._pooled, *published.sums])
+        self._alerts += sum(alert.resolved_ms is None for alert in published.alerts)
+        if not published.sums:
+            return
+        self._pooled = Sums.merged([self._pooled, *published.sums], len(self._study.traits))
         feeds = published.windows["feed"].to_pylist()[:: len(self._study.traits)]
         self._windows.update(feeds)
         edges = plain_rows(published.windows.take([0, len(published.windows) - 1]))
@@ -76,6 +78,17 @@ class Summary:
             yield self._table(rows, {feed: last[feed][index] for feed in last})
         if len(feeds) > len(shown):
             yield Text(f"Shown are the {len(shown)} busiest of {len(feeds):,} feeds.")
+        yield from map(Text, self._drift())
+
+    def _drift(self) -> Iterator[str]:
+        timeline = self._monitor.status.timeline
+        if not (snapshot := timeline and timeline.snapshot()):
+            return
+        states = Counter(state.replace("_", " ") for state in snapshot.states.values())
+        listed = ", ".join(f"{count} {state}" for state, count in states.most_common())
+        yield f"\nDrift alerts: {self._alerts}. Series in the last step: {listed or 'none'}."
+        if snapshot.baseline and snapshot.baseline not in self._windows:
+            yield f"No feed is named {snapshot.baseline!r}, so none was compared. Check --baseline."
 
     def _counts(self) -> Iterator[str]:
         outcomes, windows = self._intake.outcomes, self._study.settings.windows

@@ -1,22 +1,27 @@
 """Monitoring within one process: engines on threads, each with a share of the viewers."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from monitors.arrays import Ints
-from monitors.engine import Engine
+from monitors.drift.alert import Alert
+from monitors.drift.settings import DriftSettings
+from monitors.engine import Closed, Engine
 from monitors.intake import Intake
 from monitors.measures import window_table
-from monitors.status import EngineStatus, LatestWindow, Status
+from monitors.status import EngineStatus, Status
 from monitors.study import Rows, Study
 from monitors.sums import Sums
+from monitors.timeline import Timeline
 from monitors.windows import DAWN
 
 # Bounds the results that are held at once when many windows close together.
@@ -32,11 +37,18 @@ class Published:
     sums: list[Sums]
     windows: pa.Table
     viewers: pa.Table | None
+    alerts: list[Alert]
+    """Those that were raised or resolved."""
 
 
 class LocalMonitor:
     def __init__(
-        self, study: Study, per_viewer: bool = False, watch: Sequence[str] = (), threads: int = 1
+        self,
+        study: Study,
+        per_viewer: bool = False,
+        watch: Sequence[str] = (),
+        threads: int = 1,
+        drift: DriftSettings | None = None,
     ) -> None:
         self.study = study
         self.intake = Intake(study)
@@ -46,8 +58,9 @@ class LocalMonitor:
         self._engines = [Engine(study) for _ in range(threads)]
         self._pool = ThreadPoolExecutor(threads)
         self._clock_ms = DAWN
-        self._last_window = DAWN
-        self._latest: LatestWindow | None = None
+        self._last_window = self._last_closed = DAWN
+        self._timeline = Timeline(drift or DriftSettings(), self._windows.step_ms, study.traits)
+        self._lock = threading.Lock()
         self._watched: pa.Table | None = None
 
     def add_history(self, rows: Rows, arrival_ms: Ints, settled_ms: int) -> Iterator[Published]:
@@ -67,64 +80,74 @@ class LocalMonitor:
 
     def finish(self) -> Iterator[Published]:
         """Close the windows up to the first that ends after the last row."""
-        return self._close(self._last_window)
+        return self._close(self._last_window, is_last=True)
+
+    def viewers(self, names: pa.StringArray | None) -> list[pa.Table]:
+        """All viewers or those named, in the window that is filling. For any thread."""
+        with self._lock:
+            return [engine.viewers(names) for engine in self._engines]
 
     @cached_property
     def nothing(self) -> Published:
         """No window, in tables that have all their columns."""
         viewers = self._engines[0].viewers(pa.array([], pa.string()))
-        return self._published({}, [viewers])
+        return self._published({}, [viewers], [])
 
     def _add(self, rows: Rows, clock_ms: Ints) -> None:
         first_windows = rows.arrive(self._windows, self._windows.first_after(clock_ms))
         self.intake.note(rows)
         self._last_window = int(first_windows.max(initial=self._last_window, where=rows.accepted))
         shard = (rows.viewer_key >> np.uint64(48)).astype(np.uint16) % len(self._engines)
-        self._on_each(lambda n: self._engines[n].add(rows, first_windows, shard == n))
+        with self._lock:
+            self._on_each(lambda n: self._engines[n].add(rows, first_windows, shard == n))
 
-    def _close(self, through: int) -> Iterator[Published]:
-        while self._engines[0].last_closed < through:
+    def _close(self, through: int, is_last: bool = False) -> Iterator[Published]:
+        while self._last_closed < through:
             busy = (engine.next_busy_window for engine in self._engines)
             first = min((window for window in busy if window is not None), default=through)
             stop = min(through, first + (0 if self._per_viewer else _WINDOWS_AT_ONCE))
-            published = self._close_together(stop)
+            with self._lock:
+                published = self._close_together(stop, is_last and stop == through)
+            self._last_closed = stop
             self._report()
-            if published.sums:
+            if published.sums or published.alerts:
                 yield published
         self._report()
 
-    def _close_together(self, through: int) -> Published:
-        parts: dict[int, list[Sums]] = defaultdict(list)
+    def _close_together(self, through: int, is_last: bool) -> Published:
         viewers, watched = [], []
 
-        def close(shard: int) -> list[tuple[int, Sums]]:
-            engine, closed_sums = self._engines[shard], []
-            for closed in engine.close(through):
+        def close(shard: int) -> Iterator[Closed]:
+            engine = self._engines[shard]
+            for closed in engine.close(through, is_last):
                 if closed.sums.feeds:
-                    closed_sums.append((closed.window, closed.sums))
+                    yield closed
                     if self._per_viewer:
                         viewers.append(engine.viewers())
                     if len(self._watch) and closed.window == through:
                         watched.append(engine.viewers(self._watch))
-            return closed_sums
 
-        for closed_sums in self._on_each(close):
-            for window, sums in closed_sums:
-                parts[window].append(sums)
-        merged = {window: Sums.merged(parts[window]) for window in sorted(parts)}
-        last = merged.get(through) or Sums.empty(len(self.study.traits))
-        end_ms = self._windows.end_ms(through)
-        self._latest = LatestWindow(end_ms, last, self.study.traits, self.study.prevalence)
+        parts: dict[int, list[Closed]] = defaultdict(list, {through: []})
+        for closed in chain.from_iterable(self._on_each(lambda shard: [*close(shard)])):
+            parts[closed.window].append(closed)
         self._watched = pa.concat_tables(watched) if watched else None
-        return self._published(merged, viewers)
 
-    def _published(self, merged: dict[int, Sums], viewers: list[pa.Table]) -> Published:
-        ends = [(self._windows.end_ms(window), sums) for window, sums in merged.items()]
-        windows = window_table(ends, self.study.traits, self.study.prevalence)
-        if not (self._per_viewer and viewers):
-            return Published([*merged.values()], windows, None)
+        merged, alerts, traits = {}, [], len(self.study.traits)
+        for window, its in sorted(parts.items()):
+            sums = Sums.merged([closed.sums for closed in its], traits)
+            step_sums = Sums.merged([closed.step_sums for closed in its], traits)
+            alerts += self._timeline.add(window, sums, step_sums, self.study.prevalence)
+            if its:
+                merged[self._windows.end_ms(window)] = sums
+        return self._published(merged, viewers, alerts)
+
+    def _published(
+        self, by_end: dict[int, Sums], viewers: list[pa.Table], alerts: list[Alert]
+    ) -> Published:
+        windows = window_table([*by_end.items()], self.study.traits, self.study.prevalence)
         order = [("feed", "ascending"), ("viewer", "ascending")]
-        return Published([*merged.values()], windows, pa.concat_tables(viewers).sort_by(order))
+        table = pa.concat_tables(viewers).sort_by(order) if self._per_viewer and viewers else None
+        return Published([*by_end.values()], windows, table, alerts)
 
     def _on_each(self, work: Callable[[int], _Result]) -> list[_Result]:
         shards = range(len(self._engines))
@@ -132,4 +155,4 @@ class LocalMonitor:
 
     def _report(self) -> None:
         engines = EngineStatus.of(self._engines, self.intake.event_time_ms, self._watched)
-        self.status = Status(self._latest, self.intake.outcomes.copy(), {0: engines})
+        self.status = Status(self._timeline, self.intake.outcomes.copy(), {0: engines})

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from monitors import sums as field
 from monitors.arrays import Floats, Ints
-from monitors.sums import FIELDS, LIMB_BITS, ONE, Sums
+from monitors.sums import FIELDS, LIMB_BITS, ONE, Sums, scatter
 
 TIME = pa.timestamp("ms", "UTC")
 
@@ -65,10 +65,13 @@ def window_table(
 
 
 def plain_columns(table: pa.Table) -> dict[str, list[Any]]:
-    """A result as lists, for CSV and JSON: `window_end` becomes ISO 8601 text."""
-    seconds = np.asarray(table["window_end"]).astype("datetime64[s]")
-    ends = np.datetime_as_string(seconds, timezone="UTC").tolist()
-    return {"window_end": ends, **table.drop_columns("window_end").to_pydict()}
+    """A result as lists, for CSV and JSON: times become ISO 8601 text."""
+    return {
+        name: np.datetime_as_string(np.asarray(column), "s", "UTC").tolist()
+        if column.type == TIME
+        else column.to_pylist()
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
 
 
 def plain_rows(table: pa.Table) -> list[dict[str, Any]]:
@@ -92,10 +95,5 @@ def result_table(**columns: Any) -> pa.Table:
 
 
 def _standard_error(values: Ints, total: int, squares: int, count: Ints) -> Floats:
-    """In Python's unbounded integers: in floats, the subtraction would cancel to noise."""
-
-    def joined(first: int, limbs: int) -> Any:
-        return sum(values[first + i].astype(object) << (i * LIMB_BITS) for i in range(limbs))
-
-    spread = count.astype(object) * joined(squares, 4) - joined(total, 2) ** 2
+    spread = scatter(values[: squares + 4].astype(object), total, squares, count.astype(object))
     return np.sqrt(ratio(spread.astype(float), count * (count - 1.0) * count)) / ONE

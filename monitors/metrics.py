@@ -12,9 +12,11 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
+from monitors.drift.metrics import drift_families
 from monitors.outcomes import Outcome
-from monitors.status import LatestWindow, Status
+from monitors.status import Status
 from monitors.sums import BLOCAL_BUCKETS, BUCKETS_PER_UNIT, FIELDS, GINI_BUCKETS
+from monitors.timeline import Window
 
 WINDOW_COLUMNS = {
     "viewers": "Viewers with an impression.",
@@ -45,6 +47,11 @@ ENGINE_GAUGES = {
 }
 
 
+def metric_name(column: str) -> str:
+    # The plain name belongs to the counter of impressions.
+    return "feedskew_window_impressions" if column == "impressions" else f"feedskew_{column}"
+
+
 class StatusCollector(Collector):
     def __init__(self, status: Callable[[], Status]) -> None:
         self._status = status
@@ -52,21 +59,23 @@ class StatusCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         status = self._status()
         families = [*_health(status), *_watch_list(status)]
-        if status.latest:
-            families += _window(status.latest)
+        if snapshot := status.timeline and status.timeline.snapshot():
+            families += [*_window(snapshot.latest), *drift_families(snapshot)]
+            if status.due_after_ms:
+                due_s = (snapshot.latest.end_ms + status.due_after_ms) / 1000
+                name = "feedskew_window_due_timestamp_seconds"
+                families.append(GaugeMetricFamily(name, "When the next window is due.", due_s))
         return (family for family in families if family.samples)
 
 
-def _window(latest: LatestWindow) -> Iterator[Metric]:
+def _window(latest: Window) -> Iterator[Metric]:
     yield GaugeMetricFamily(
         "feedskew_window_end_timestamp_seconds", "End of the latest window.", latest.end_ms / 1000
     )
     columns = latest.table().to_pydict()
     series = [[feed, trait or ""] for feed, trait in product(latest.sums.feeds, latest.traits)]
     for column, description in WINDOW_COLUMNS.items():
-        # The plain name belongs to the counter of impressions.
-        name = "window_impressions" if column == "impressions" else column
-        family = GaugeMetricFamily(f"feedskew_{name}", description, labels=["feed", "trait"])
+        family = GaugeMetricFamily(metric_name(column), description, labels=["feed", "trait"])
         for labels, value in zip(series, columns[column], strict=True):
             if value is not None:
                 family.add_metric(labels, value)

@@ -8,20 +8,8 @@ import pyarrow as pa
 
 from monitors.arrays import Ints
 from monitors.engine import Engine
-from monitors.measures import window_table
 from monitors.outcomes import Outcome
-from monitors.sums import Sums
-
-
-@dataclass(frozen=True)
-class LatestWindow:
-    end_ms: int
-    sums: Sums
-    traits: Sequence[str | None]
-    prevalence: Sequence[float | None]
-
-    def table(self) -> pa.Table:
-        return window_table([(self.end_ms, self.sums)], self.traits, self.prevalence)
+from monitors.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -50,9 +38,12 @@ class EngineStatus:
 
 @dataclass(frozen=True)
 class Status:
-    latest: LatestWindow | None = None
+    timeline: Timeline | None = None
+    """None on a worker that does not merge."""
     outcomes: Ints = field(default_factory=lambda: np.zeros(len(Outcome), np.int64))
     engines: dict[int, EngineStatus] = field(default_factory=dict)
     lag: dict[int, int] = field(default_factory=dict)
     """By partition, the Kafka records not yet read."""
     label_versions: int | None = None
+    due_after_ms: int | None = None
+    """In a live pipeline, how long after one window's end the next should be published."""

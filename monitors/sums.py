@@ -6,7 +6,7 @@ least significant first, which leaves every limb room for 2**37 viewers.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -55,11 +55,23 @@ class Sums:
         return cls([], np.zeros((0, traits, FIELDS), np.int64))
 
     @classmethod
-    def merged(cls, parts: Sequence["Sums"]) -> Self:
+    def merged(cls, parts: Sequence["Sums"], traits: int) -> "Sums":
         """The sums over the viewers of all parts, which share no viewer."""
+        if len(parts) == 1:
+            return parts[0]
         feeds = sorted({feed for part in parts for feed in part.feeds})
         rows = {feed: row for row, feed in enumerate(feeds)}
-        values = np.zeros((len(feeds), *parts[0].values.shape[1:]), np.int64)
+        values = np.zeros((len(feeds), traits, FIELDS), np.int64)
         for part in parts:
             values[[rows[feed] for feed in part.feeds]] += part.values
         return cls(feeds, values)
+
+
+def joined(fields: Any, first: int, limbs: int) -> Any:
+    """A sum from its limbs. `fields` holds Python integers, or arrays of them."""
+    return sum(fields[first + limb] << (limb * LIMB_BITS) for limb in range(limbs))
+
+
+def scatter(fields: Any, total: int, squares: int, count: Any) -> Any:
+    """`count` times the sum of squared deviations, exactly: in floats it would cancel to noise."""
+    return count * joined(fields, squares, 4) - joined(fields, total, 2) ** 2

@@ -2,17 +2,19 @@
 
 import threading
 import uuid
+from collections.abc import Iterator
+from contextlib import closing
 from copy import copy
+from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition, errors
 
 from streams.cluster import Cluster, patiently
 from streams.protocol.book import Book
-from streams.protocol.messages import Claim, LedgerMessage, Mode, decode_ledger
+from streams.protocol.messages import Claim, Entry, LedgerMessage, Mode, decode_ledger
 from streams.sender import Sender
 from streams.topics import IMPRESSIONS, LEDGER
 
-_SILENT_POLLS = 20
 _POLL_MS = 500
 
 
@@ -21,15 +23,8 @@ class Ledger:
 
     def __init__(self, cluster: Cluster, producer: KafkaProducer) -> None:
         self._cluster, self._producer = cluster, producer
-        self._consumer = KafkaConsumer(
-            **cluster.blocking_client(),
-            enable_auto_commit=False,
-            allow_auto_create_topics=False,
-            auto_offset_reset="earliest",
-            fetch_max_wait_ms=20,
-        )
         self._log = TopicPartition(cluster.topic(LEDGER), 0)
-        self._consumer.assign([self._log])
+        self._consumer = self._open()
         self._lock = threading.Lock()
         self._book = Book()
 
@@ -39,8 +34,14 @@ class Ledger:
     def read(self) -> Book:
         """The ledger to its present end."""
         with self._lock:
-            patiently(self._catch_up)
+            for message in self._to_the_end(self._consumer):
+                self._book.take(message)
             return copy(self._book)
+
+    def entries(self) -> Iterator[Entry]:
+        """From the beginning, repeats and all."""
+        with closing(patiently(self._open)) as consumer:
+            yield from (entry for entry in self._to_the_end(consumer) if isinstance(entry, Entry))
 
     def append(self, message: LedgerMessage) -> None:
         sender = Sender(self._producer, self._cluster)
@@ -68,11 +69,24 @@ class Ledger:
         with self._lock:
             return int(patiently(lambda: self._consumer.offsets_for_times({log: 0}))[log].timestamp)
 
-    def _catch_up(self) -> None:
-        end, silent = self._consumer.end_offsets([self._log])[self._log], 0
-        while self._consumer.position(self._log) < end:
-            records = self._consumer.poll(_POLL_MS).get(self._log, ())
-            for record in records:
-                self._book.take(decode_ledger(record.value))
-            if (silent := 0 if records else silent + 1) > _SILENT_POLLS:
-                raise errors.KafkaTimeoutError("no answer on the ledger")
+    def _open(self) -> KafkaConsumer:
+        consumer = KafkaConsumer(
+            **self._cluster.blocking_client(),
+            enable_auto_commit=False,
+            allow_auto_create_topics=False,
+            auto_offset_reset="earliest",
+            fetch_max_wait_ms=20,
+        )
+        consumer.assign([self._log])
+        return consumer
+
+    def _to_the_end(self, consumer: KafkaConsumer) -> Iterator[LedgerMessage | None]:
+        end = patiently(lambda: consumer.end_offsets([self._log]))[self._log]
+
+        def poll() -> list[Any]:
+            if records := consumer.poll(_POLL_MS).get(self._log):
+                return list(records)
+            raise errors.KafkaTimeoutError("no answer on the ledger")
+
+        while patiently(lambda: consumer.position(self._log)) < end:
+            yield from (decode_ledger(record.value) for record in patiently(poll))

@@ -2,11 +2,15 @@
 
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 from feedskew.commands import terminal
 from feedskew.commands.monitor import present
 from feedskew.history_run import HistoryRun
 from feedskew.plan import Plan
 from feedskew.results import ResultFiles
+from monitors.drift.alert import announcement
+from monitors.errors import FeedskewError
 from monitors.local import Published
 from monitors.measures import plain_rows
 from monitors.windows import time_text
@@ -15,6 +19,16 @@ from replay.feeds.demo import CHANGE_MS, DAYS, TRAIT, demo_platform
 # While serving, the demo takes long enough for a scraper to see the change happen.
 _SERVING_SECONDS = 30
 _BAR_PER_UNIT = 60
+
+
+def save(folder: Path, seed: int) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, table in vars(demo_platform(seed)).items():
+            pq.write_table(table, folder / f"{name}.parquet")
+    except OSError as error:
+        raise FeedskewError(f"Cannot write to {folder}: {error}. Choose another --save.") from error
+    terminal.out.print(f"Wrote the impressions, accounts and follows to {folder}.")
 
 
 def demo(out: Path, listen: str | None, seed: int) -> None:
@@ -38,5 +52,11 @@ def _print_days(published: Published) -> None:
         if time == "00:00:00Z":
             bar = "#" * round(row["blocal"] * _BAR_PER_UNIT)
             days[day] = days.get(day, "") + f"{row['blocal']:+.3f} {bar:17}"
-    for day, bars in days.items():
-        terminal.out.print(f"{day:12}{bars}".rstrip())
+    lines = [(day, f"{day:12}{bars}".rstrip(), "") for day, bars in days.items()]
+    lines += [
+        (time_text(alert.end_ms), announcement(alert), "red")
+        for alert in published.alerts
+        if alert.resolved_ms is None
+    ]
+    for _, line, style in sorted(lines):
+        terminal.out.print(line, style=style)

@@ -13,11 +13,19 @@ from feedskew.commands import terminal
 from feedskew.history_run import HistoryRun
 from feedskew.plan import Plan
 from feedskew.results import ResultFiles
-from feedskew.server import metrics_route, serving
 from feedskew.stream_run import StreamRun
 from feedskew.summary import Summary
+from feedskew.web.server import serving
+from feedskew.web.status import status_routes
+from feedskew.web.viewers import viewer_routes
+from monitors.drift.alert import announcement
 from monitors.errors import FeedskewError
 from monitors.local import Published
+
+
+def announce(published: Published) -> None:
+    for alert in published.alerts:
+        terminal.out.print(announcement(alert), style=None if alert.resolved_ms else "red")
 
 
 def monitor(
@@ -44,16 +52,18 @@ def present(
     run: HistoryRun | StreamRun,
     files: ResultFiles,
     listen: str | None,
-    narrate: Callable[[Published], None] = lambda _: None,
+    narrate: Callable[[Published], None] = announce,
 ) -> None:
     """Run to the end, with progress, result files and a summary; then go on serving, if asked."""
     local = run.monitor
-    summary = Summary(local.study, local.intake)
+    summary = Summary(local)
     with ExitStack() as stack:
         stack.enter_context(_terminate_as_interrupt())
         if listen:
-            routes = {"/metrics": metrics_route(lambda: local.status)}
-            terminal.err.print(f"Serving {stack.enter_context(serving(listen, routes))}/metrics")
+            routes = status_routes(lambda: local.status)
+            routes |= viewer_routes(local.study, lambda names: (local.viewers(names), {}), listen)
+            url = stack.enter_context(serving(listen, routes))
+            terminal.err.print(f"Serving the live page at {url}/ and metrics at {url}/metrics")
         is_whole = False
         # Ctrl-C is how a stream ends, so its windows are kept. Half a file's are not.
         with (

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from feedskew.plan import Plan
-from feedskew.server import serving
-from feedskew.worker_routes import worker_routes
+from feedskew.web.server import serving
+from feedskew.web.worker import worker_routes
 from monitors.errors import FeedskewError
 from replay.readers.files import expand
 from replay.readers.tables import read_follows
@@ -43,13 +43,13 @@ def worker(
     kept = Archive(archive, cluster.pipeline) if archive else None
     with open_pipeline(cluster, partitions, settings.windows.window_ms) as pipeline:
         labels = Labels(settings, accounts, follows, pipeline.partitions, version)
-        duty = Duty(pipeline, labels, layout, kept, watch)
+        duty = Duty(pipeline, labels, layout, kept, watch, plan.drift)
         holdings = Holdings(duty)
-        with serving(listen, worker_routes(holdings, listen, os.getenv("FEEDSKEW_TOKEN"))) as url:
+        with serving(listen, worker_routes(holdings, listen)) as url:
             duty.agree()
             if skip_lost:
                 duty.skip_lost()
-            log.info("Serving %s/metrics for the pipeline %s.", url, cluster.pipeline)
+            log.info("Serving %s/ and /metrics for the pipeline %s.", url, cluster.pipeline)
             with _then_exit(), cluster.explaining():
                 Worker(holdings).run()
 

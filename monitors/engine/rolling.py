@@ -87,8 +87,11 @@ class Engine:
             _append(waiting, Chunk(slots[start:stop].copy(), *columns))
         self._count_waiting()
 
-    def close(self, through: int) -> Iterator[Closed]:
-        """Close the windows up to `through`. While one is yielded, `viewers` describes it."""
+    def close(self, through: int, is_last: bool = False) -> Iterator[Closed]:
+        """Close the windows up to `through`. While one is yielded, `viewers` describes it.
+
+        If `through` is the last of the input, it stays as it is, for viewers to be looked up in.
+        """
         while self.last_closed < through:
             after = self.last_closed
             if self._counted:
@@ -97,6 +100,8 @@ class Engine:
                 sums = self._tally.sums()
                 step_sums = sums if is_tumbling else self._step_tally.sums()
                 yield Closed(after, window, sums, step_sums)
+                if is_last and window == through:
+                    return
                 self._expire(window - self._windows.span)
             else:
                 window = min(through, min(self._waiting, default=through + 1) - 1)

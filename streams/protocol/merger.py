@@ -18,7 +18,6 @@ class Merger:
     """Takes windows in order, with no time-out: a slow partition is waited for."""
 
     def __init__(self, partitions: int, latest: Entry | None) -> None:
-        self.latest = latest
         self._partitions = partitions
         self._done = latest.window if latest else DAWN
         self._held: dict[str, list[deque[_Held]]] = {}
@@ -45,8 +44,7 @@ class Merger:
             waiting = (
                 queue[0].offset for queues in self._held.values() for queue in queues if queue
             )
-            self.latest = _merged(parts, self._done, min(waiting, default=offset + 1))
-            yield self.latest
+            yield _merged(parts, self._done, min(waiting, default=offset + 1))
 
     def _first_full_set(self) -> list[Summary]:
         """The first set in the log that covers the next window on every partition."""
@@ -76,7 +74,7 @@ def _merged(parts: list[Summary], window: int, summaries_resume: int) -> Entry:
 
     def total(packed: list[PackedSums]) -> PackedSums:
         sums = [part.unpacked(traits) for part in packed] if window > last_broken_window else []
-        return PackedSums.of(Sums.merged([Sums.empty(traits), *sums]))
+        return PackedSums.of(Sums.merged(sums, traits))
 
     return Entry(
         window=window,

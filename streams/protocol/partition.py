@@ -148,7 +148,7 @@ class Partition:
             yield Accepted(through, pa.Table.from_batches(accepted))
         oldest = [(offset, step) for step, offset in self._first_offsets.items()]
         heapq.heapify(oldest)
-        for closed in self.engine.close(through):
+        for closed in self.engine.close(through, is_last=closing == self._replay_end):
             while oldest and oldest[0][1] + self._windows.span <= closed.window:
                 heapq.heappop(oldest)
             resume = min(closing, oldest[0][0]) if oldest else closing
@@ -156,8 +156,6 @@ class Partition:
             if closed.window == through:
                 watch = pa.array(self._job.watch, pa.string())
                 self._watched = self.engine.viewers(watch) if len(watch) else None
-                if closing == self._replay_end:
-                    break  # the last window stays as it is, for viewers to be looked up in
         expired = through - self._windows.span
         self._first_offsets = {step: offset for offset, step in oldest if step > expired}
         self._feed_limit.forget(expired)

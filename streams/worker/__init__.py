@@ -1,1 +1,1 @@
-"""The worker. A fetch goes from `transport` through an agent in `app` to one of the `owners`."""
+"""The worker. A fetch goes from `transport` through an agent in `app` to an `owner`."""

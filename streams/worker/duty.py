@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from monitors.drift.settings import DriftSettings
 from monitors.errors import FeedskewError
 from monitors.windows import FUTURE_TOLERANCE_MS, time_text
 from replay.readers.layout import CARRIED, CORE, Layout
@@ -26,6 +27,7 @@ class Duty:
     layout: Layout
     archive: Archive | None = None
     watch: Sequence[str] = ()
+    drift: DriftSettings = field(default_factory=DriftSettings)
 
     def job(self, partition: int, mode: Mode) -> Job:
         study = self.labels.study(partition)

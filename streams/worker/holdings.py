@@ -10,7 +10,9 @@ from monitors.outcomes import Outcome
 from monitors.status import Status
 from streams.topics import SUMMARIES
 from streams.worker.duty import Duty
-from streams.worker.owners import MergeOwner, Owner, PartitionOwner
+from streams.worker.merge_owner import MergeOwner
+from streams.worker.owner import Owner
+from streams.worker.partition_owner import PartitionOwner
 from streams.worker.transport import Log
 
 log = logging.getLogger(__name__)
@@ -52,13 +54,14 @@ class Holdings:
         partitions = [owner for owner in owners.values() if isinstance(owner, PartitionOwner)]
         merger = next((o for o in owners.values() if isinstance(o, MergeOwner)), None)
         # Out of touch with the group, this worker may no longer be the one that merges.
-        exports = merger and self._unassigned_since is None
+        merger = merger if self._unassigned_since is None else None
         return Status(
-            latest=merger.latest if merger and exports else None,
+            timeline=merger.timeline if merger else None,
             outcomes=sum((owner.outcomes for owner in partitions), outcomes),
             engines={owner.number: owner.status for owner in partitions},
             lag={owner.number: owner.lag for owner in partitions},
-            label_versions=merger.label_versions if merger and exports else None,
+            label_versions=merger.label_versions if merger else None,
+            due_after_ms=merger.due_after_ms if merger else None,
         )
 
     def why_unhealthy(self) -> str | None:

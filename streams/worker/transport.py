@@ -55,6 +55,16 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
     def _create_worker_consumer(self, transport: "Transport") -> aiokafka.AIOKafkaConsumer:
         return aiokafka.AIOKafkaConsumer(**transport.consumer_options)
 
+    async def on_start(self) -> None:
+        """The broker answered a moment ago, so it is waited for, as it would be later on."""
+        while True:
+            try:
+                await super().on_start()
+                return
+            except aiokafka.errors.KafkaConnectionError:
+                await self._consumer.stop()
+                await asyncio.sleep(1)
+
     async def on_thread_stop(self) -> None:
         with suppress(asyncio.CancelledError):  # aiokafka lets it out while the broker is away
             await super().on_thread_stop()

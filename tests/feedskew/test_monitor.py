@@ -110,7 +110,7 @@ def test_a_failed_run_leaves_earlier_results_whole(tmp_path):
     strangers.write_text("account,party\n@a,R\n@b,D\n")
     done = run("monitor", IMPRESSIONS, "--trait", "party=R", "--accounts", strangers, "--out", out)
     assert_refused(done, "No author", "@a")
-    assert [path.name for path in out.iterdir()] == ["windows.csv"]
+    assert sorted(path.name for path in out.iterdir()) == ["alerts.csv", "windows.csv"]
     assert_is_the_example(out)
 
 

@@ -7,7 +7,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from threading import Event
+from threading import Event, Lock
 
 import pyarrow.csv
 import pytest
@@ -29,7 +29,7 @@ SESSION_TIMEOUT_S = 10
 class Chaos:
     def __init__(self, broker, pipeline, rng):
         self.broker, self.pipeline, self.rng = broker, pipeline, rng
-        self.workers = []
+        self.workers, self.between_transactions = [], Lock()
         self.join()
         self.workers[0].ready()
 
@@ -60,8 +60,12 @@ class Chaos:
         frozen.process.send_signal(signal.SIGCONT)
 
     def restart_broker(self):
-        self.broker.stop()
-        self.broker.start()
+        for worker in self.workers:  # one that cannot reach Kafka as it starts gives up
+            eventually(lambda worker=worker: "Serving" in worker.log)
+        # A lone broker that is stopping can lose a commit's marker, and leave it open for ever.
+        with self.between_transactions:
+            self.broker.stop()
+            self.broker.start()
 
     def run(self):
         faults = [self.join, self.kill_one, self.kill_all, self.freeze_one, self.restart_broker]
@@ -72,35 +76,32 @@ class Chaos:
                 assert worker.process.poll() is None, worker.log
 
 
-def interfere(pipeline, rng, stop, is_live):
-    """Garbage, and transactions. Returns the committed values, each with its rows or None."""
-    topic, committed = pipeline.topic("impressions"), {}
-    options = {"bootstrap_servers": pipeline.address, "transactional_id": pipeline.name}
-    with closing(KafkaProducer(**options)) as producer:
-        producer.init_transactions()
-        while not stop.wait(0.1):
-            values, time_ms = (
-                {},
-                round(time.time() * 1000) if is_live else HISTORY_START_MS + HISTORY_MS,
-            )
-            producer.begin_transaction()
-            garbage = rng.choice(traffic.GARBAGE)
-            producer.send(topic, garbage, partition=rng.randrange(4))
-            for _ in range(rng.randint(1, 8)):
-                rows = traffic.page(rng, time_ms - rng.choice([0, 0, 0, 2500, 6000, 20_000]), 40)
-                value = traffic.value(rows, as_arrow=rng.random() < 0.3)
-                values[value] = rows
-                producer.send(topic, value, rows[0]["viewer"].encode())
-            producer.flush()
-            # In a replay, only the replay's own impressions may count.
-            if is_live and rng.random() < 0.7:
-                producer.commit_transaction()
-                committed |= values
-            else:
-                producer.abort_transaction()
-                producer.begin_transaction()
-                producer.send(topic, garbage, partition=rng.randrange(4))
-                producer.commit_transaction()
+def interfere(chaos, rng, stop, is_live):
+    """Garbage, and transactions. Returns the rows of each committed value."""
+    topic, committed = chaos.pipeline.topic("impressions"), {}
+
+    def transact(producer):
+        values, now_ms = {}, round(time.time() * 1000) if is_live else HISTORY_START_MS + HISTORY_MS
+        producer.begin_transaction()
+        producer.send(topic, rng.choice(traffic.GARBAGE), partition=rng.randrange(4))
+        # In a replay, only the replay's own impressions may count.
+        is_committed = rng.random() < 0.7
+        for _ in range(rng.randint(1, 8) if is_live or not is_committed else 0):
+            rows = traffic.page(rng, now_ms - rng.choice([0, 0, 0, 2500, 6000, 20_000]), 40)
+            value = traffic.value(rows, as_arrow=rng.random() < 0.3)
+            values[value] = rows
+            producer.send(topic, value, rows[0]["viewer"].encode())
+        producer.flush()
+        (producer.commit_transaction if is_committed else producer.abort_transaction)()
+        return values if is_committed else {}
+
+    options = {"bootstrap_servers": chaos.broker.address, "transactional_id": "other"}
+    while not stop.wait(0.1):
+        with chaos.between_transactions, closing(KafkaProducer(**options)) as producer:
+            producer.init_transactions()
+            for _ in range(10):
+                committed |= transact(producer)
+                time.sleep(0.1)
     return committed
 
 
@@ -142,7 +143,7 @@ def test_chaos(java, tmp_path, mode):
             )
             pipeline.callback(replay.kill)
             eventually(lambda: pipeline.records("impressions"))
-        other = background.submit(interfere, pipeline, random.Random(SEED), stop, mode == "live")
+        other = background.submit(interfere, chaos, random.Random(SEED), stop, mode == "live")
         try:
             chaos.run()
         finally:

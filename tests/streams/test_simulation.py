@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from streams.protocol.book import Book
-from streams.worker.owners import MergeOwner
+from streams.worker.merge_owner import MergeOwner
 from tests.support.simulation import Simulation
 
 SEEDS = range(int(os.getenv("SIMULATION_SEEDS", "40")))

@@ -16,7 +16,8 @@ from streams.protocol.messages import Claim, Entry, decode_ledger
 from streams.wire.control import HEARTBEAT, Mark
 from streams.worker.duty import Duty
 from streams.worker.labels import Labels
-from streams.worker.owners import MergeOwner, PartitionOwner
+from streams.worker.merge_owner import MergeOwner
+from streams.worker.partition_owner import PartitionOwner
 from streams.worker.transport import Fetch
 from tests.support import traffic
 from tests.support.naive import Naive
@@ -75,12 +76,20 @@ class Simulation:
         return Sender(self)
 
     def read(self):
-        """Sometimes stale, as for a worker that froze just after it read."""
-        book, log = Book(), self.logs["ledger", 0]
-        is_stale = not self.is_calm and self.random.random() < 0.3
-        for record in log[: self.random.randint(1, len(log)) if is_stale else None]:
-            book.take(decode_ledger(record.value))
+        book = Book()
+        for message in self.messages():
+            book.take(message)
         return book
+
+    def entries(self):
+        return [message for message in self.messages() if isinstance(message, Entry)]
+
+    def messages(self):
+        """Sometimes stale, as for a worker that froze just after it read."""
+        log = self.logs["ledger", 0]
+        is_stale = not self.is_calm and self.random.random() < 0.3
+        seen = log[: self.random.randint(1, len(log)) if is_stale else None]
+        return [decode_ledger(record.value) for record in seen]
 
     def bounds(self, role, partition):
         return 0, len(self.logs[role, partition])

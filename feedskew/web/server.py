@@ -1,9 +1,9 @@
-"""The HTTP endpoint: `/metrics`, and whatever routes a command adds."""
+"""A small HTTP server for a table of routes."""
 
 import socket
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from email.message import Message
 from http import HTTPStatus
@@ -12,13 +12,11 @@ from typing import Any, Self
 from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from monitors.errors import FeedskewError
-from monitors.metrics import StatusCollector
-from monitors.status import Status
 
-_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+# Plotly writes its own styles, and draws downloads through data URLs.
+_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:"
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,11 @@ class Response:
         return cls(msgspec.json.encode(body) + b"\n", "application/json", status)
 
 
+class RefusalError(Exception):
+    def __init__(self, status: HTTPStatus, reason: str, **details: Any) -> None:
+        self.response = Response.json({"error": reason, **details}, status)
+
+
 Route = Callable[[Request], Response]
 
 
@@ -46,13 +49,6 @@ def parse_address(listen: str) -> tuple[str, int]:
     if not port.isdecimal() or int(port) > 65535:
         raise FeedskewError(f"--listen takes HOST:PORT, as in 127.0.0.1:9753, not {listen!r}.")
     return host.strip("[]") or "127.0.0.1", int(port)
-
-
-def metrics_route(status: Callable[[], Status]) -> Route:
-    registry = CollectorRegistry()
-    registry.register(StatusCollector(status))
-    ProcessCollector(registry=registry)
-    return lambda _: Response(generate_latest(registry), _METRICS_TYPE)
 
 
 @contextmanager
@@ -65,17 +61,20 @@ def serving(listen: str, routes: Mapping[str, Route]) -> Iterator[str]:
 
         def do_GET(self) -> None:
             url = urlsplit(self.path)
-            if route := routes.get(url.path):
-                response = route(Request(dict(parse_qsl(url.query)), self.headers))
-            else:
-                status = HTTPStatus.OK if url.path == "/" else HTTPStatus.NOT_FOUND
-                response = Response.json({"paths": sorted(routes)}, status)
+            try:
+                if url.path not in routes:
+                    raise RefusalError(HTTPStatus.NOT_FOUND, f"the paths are {sorted(routes)}")
+                response = routes[url.path](Request(dict(parse_qsl(url.query)), self.headers))
+            except RefusalError as refusal:
+                response = refusal.response
             self.send_response(response.status)
             self.send_header("Content-Type", response.content_type)
             self.send_header("Content-Length", str(len(response.body)))
             self.send_header("X-Content-Type-Options", "nosniff")
-            self.end_headers()
-            self.wfile.write(response.body)
+            self.send_header("Content-Security-Policy", _POLICY)
+            with suppress(ConnectionError):  # the client has gone
+                self.end_headers()
+                self.wfile.write(response.body)
 
         def log_message(self, *_: Any) -> None:
             """A request can name a viewer, so none is logged."""

@@ -1,0 +1,1 @@
+"""What people look at: Grafana dashboards, alert rules, and the live page."""
