@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint kafka prometheus bench install
+.PHONY: demo test lint kafka prometheus stack bench install
 
 demo: $(READY)  ## Monitor a made-up platform
 	$(BIN)/feedskew demo --no-serve
@@ -19,12 +19,17 @@ lint: $(READY)  ## Check style, types and the direction of imports
 kafka:  ## Run a broker on 127.0.0.1:9092 (needs Java 17 and Maven)
 	$(PYTHON) deploy/local_kafka.py
 
-prometheus:  ## Run Prometheus on 127.0.0.1:9090, scraping 127.0.0.1:9753
-	prometheus --config.file=deploy/prometheus.yml --storage.tsdb.path=.prometheus \
+prometheus: $(READY)  ## Run Prometheus on 127.0.0.1:9090, scraping 127.0.0.1:9753
+	$(BIN)/python deploy/prepare.py .prometheus http://127.0.0.1:9090 127.0.0.1:9753
+	cd .prometheus && prometheus --config.file=prometheus.yml --storage.tsdb.path=data \
 		--web.listen-address=127.0.0.1:9090
+
+stack: $(READY)  ## Run Kafka, two workers, the demo source and Prometheus
+	$(BIN)/python -m deploy.stack
 
 bench: $(READY)  ## Measure the figures in docs/performance.md
 	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.drift
 
 install: $(READY)  ## Create .venv
 

@@ -18,7 +18,8 @@ from replay.readers.screening import Rejection
 
 VIEWERS, REJECTED = "viewers.parquet", "rejected.jsonl"
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# An apostrophe is guarded too, so that the guard can be taken off again.
+_GUARDED_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 class ResultFiles:
@@ -61,7 +62,7 @@ class ResultFiles:
             if len(table):
                 columns = plain_columns(table)
                 for column in ("feed", "trait"):
-                    columns[column] = [_as_text(cell) for cell in columns[column]]
+                    columns[column] = [_to_cell(cell) for cell in columns[column]]
                 self._write_rows(name, zip(*columns.values(), strict=True))
         if self._viewers and published.viewers:
             self._viewers.write_table(published.viewers)
@@ -94,6 +95,10 @@ def _csv_tables(published: Published) -> dict[str, pa.Table]:
     return {"windows.csv": published.windows, "alerts.csv": alert_table(published.alerts)}
 
 
-def _as_text(cell: str | None) -> str | None:
+def _to_cell(cell: str | None) -> str | None:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    return f"'{cell}" if cell and cell.startswith(_FORMULA_STARTS) else cell
+    return f"'{cell}" if cell and cell.startswith(_GUARDED_STARTS) else cell
+
+
+def from_cell(cell: str) -> str:
+    return cell.removeprefix("'")

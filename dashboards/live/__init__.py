@@ -89,6 +89,7 @@ def _alert(alert: Alert) -> dict[str, Any]:
     return {
         **alert.key._asdict(),
         "text": str(alert),
+        "ending": alert.ending,
         "raised": time_text(alert.end_ms),
         "resolved": alert.resolved_ms and time_text(alert.resolved_ms),
     }

@@ -6,7 +6,7 @@ export const MEASURES = {
     note: "How much more common the trait is among the authors a viewer sees than among all accounts. 0 is fair; the band is a 95% interval, and red lines are alerts." },
   author_share: { title: "Share of authors seen", format: ".0%",
     note: "How many of the authors a viewer sees have the trait. With a prevalence, this becomes Blocal." },
-  impression_share: { title: "Share of impressions", format: ".0%", note: "How much of the feed comes from authors with the trait." },
+  impression_share: { title: "Share of impressions", format: ".0%", note: "How much of the feed has the trait." },
   illusion_share: { title: "Majority illusion", format: ".0%", note: "Viewers to whom the trait looks like a majority." },
   gini: { title: "Concentration (Gini)", format: ".2f", note: "0 if all authors are seen equally often. It rises with reading depth." },
   gini_follows: { title: "Concentration over follows", format: ".2f", note: "The same, counting followed accounts that were never shown." },
@@ -17,9 +17,9 @@ export const MEASURES = {
 const asText = (name) => name.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 
 function draw(plot, traces, layout) {
-  const axis = { gridcolor: "#eef1f5", zerolinecolor: "#c5ccd6", fixedrange: true, automargin: true };
+  const axis = { gridcolor: "#eef1f5", zerolinecolor: "#c5ccd6", fixedrange: true };
   Plotly.react(plot, traces, {
-    margin: { l: 44, r: 8, t: 10, b: 24 },
+    margin: { l: 44, r: 8, t: 10, b: 36 },
     font: { family: "system-ui, sans-serif", size: 11, color: "#5d6879" },
     showlegend: false,
     hovermode: "x unified",
@@ -53,7 +53,7 @@ export function drawMeasure(plot, measure, data) {
   const shapes = data.alerts.filter((alert) => alert.measure.replace("_difference", "") === measure).map(({ raised }) => (
     { type: "line", x0: raised, x1: raised, yref: "paper", y0: 0, y1: 1, line: { color: "#b42318", width: 1.5, dash: "dot" } }));
   const { format } = MEASURES[measure];
-  draw(plot, traces, { shapes, xaxis: { type: "date" }, yaxis: { tickformat: format, hoverformat: format.replace(/\d/, (d) => +d + 1) } });
+  draw(plot, traces, { shapes, xaxis: { type: "date", tickangle: 0 }, yaxis: { tickformat: format, hoverformat: format.replace(/\d/, (d) => +d + 1) } });
 }
 
 export function drawSpread(plot, data) {

@@ -3,6 +3,7 @@ import { COLOURS, MEASURES, drawMeasure, drawSpread } from "./charts.js";
 const REFRESH_MS = 1000;
 const STATES = { alerting: "Alert", warming_up: "Warming up", learning_week: "Learning the week",
   watching: "Watching", too_few_viewers: "Too few viewers" };
+const LEAD_NAMES = { blocal: "Blocal", author_share: "author share", gini: "Gini" };
 const VIEWER_COLUMNS = { viewer: "Viewer", feed: "Feed", impressions: "Impressions", authors: "Authors",
   author_share: "Author share", blocal: "Blocal", impression_share: "Impression share", gini: "Gini" };
 
@@ -29,7 +30,7 @@ function feedCard({ name, rows, states }, index, data) {
   const depth = Math.round(last("impressions") / last("viewers"));
   const card = make("div", { className: "card feed" },
     make("div", { className: "top" }, make("h2", {}, name), make("span", { className: `state ${state}` }, STATES[state] ?? "Silent")),
-    make("div", { className: "figure" }, figure),
+    make("div", {}, make("span", { className: "figure" }, figure), ` ${LEAD_NAMES[measure]}`),
     make("p", { className: "note" }, states.length
       ? `${seen}${last("viewers").toLocaleString()} viewers · ${depth} impressions each` : "No impression in this window"));
   card.style.setProperty("--colour", COLOURS[index]);
@@ -50,14 +51,15 @@ function showCharts(data) {
   const others = Object.keys(MEASURES).filter((measure) => measure !== "author_share" && hasValues(measure));
   $("charts").hidden = false;
   const plots = [...new Set([lead, ...others])].map((m) => [m, plotFor(m, MEASURES[m].title, MEASURES[m].note)]);
-  const spread = plotFor("spread", "Spread over viewers", `Viewers by their own ${lead.replace("_", " ")}, in the latest window.`);
+  const spread = plotFor("spread", "Spread over viewers", `Viewers by their own ${LEAD_NAMES[lead]}, in the latest window.`);
   for (const [measure, plot] of plots) drawMeasure(plot, measure, data);
   drawSpread(spread, data);
 }
 
 function showAlerts(alerts) {
-  const items = alerts.map(({ text, raised, resolved }) => make("li", { className: resolved ? "resolved" : "firing" },
-    make("b", {}, resolved ? `Resolved ${moment(resolved)}` : `Firing from ${moment(raised)}`), text));
+  const items = alerts.map(({ text, raised, resolved, ending }) => make("li", { className: resolved ? "resolved" : "firing" },
+    make("b", {}, resolved ? `Resolved ${moment(resolved)}` : `Firing from ${moment(raised)}`),
+    resolved ? `${text}; ${ending}.` : `${text}.`));
   $("alerts").replaceChildren(...(items.length ? items : [make("li", { className: "note" },
     "None. A feed is watched once it has 7 days of history, or at once against a baseline feed.")]));
 }

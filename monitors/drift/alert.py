@@ -40,6 +40,7 @@ class Alert:
     depth: float
     """Impressions per viewer in the step, on which a Gini depends."""
     resolved_ms: int | None = None
+    ending: str = ""
 
     @property
     def direction(self) -> str:
@@ -68,4 +69,4 @@ def alert_table(changes: Iterable[Alert]) -> pa.Table:
 def announcement(alert: Alert) -> str:
     if alert.resolved_ms is None:
         return f"ALERT at {time_text(alert.end_ms)}: {alert}."
-    return f"Resolved at {time_text(alert.resolved_ms)}: {alert}."
+    return f"Resolved at {time_text(alert.resolved_ms)} ({alert.ending}): {alert}."

@@ -58,6 +58,8 @@ class Series:
         self._fitted_step, self._fitted_length = 0, _FEWEST_TO_FIT // 2
         self.shift: Shift | None = None
         """Set while an alert fires."""
+        self.ending = ""
+        """Why the last alert ended."""
 
     @property
     def state(self) -> State:
@@ -114,8 +116,9 @@ class Series:
         assert self._detector and self._forecast  # noqa: PT018
         self._shifted.append(seen)
         sign, noticeable = (1 if shift.value > shift.expected else -1), self._detector.shift / 2
-        if all(sign * self._error(s) < noticeable / 2 for s in self._shifted[-_STEPS_TO_RETURN:]):
-            self.shift = None
+        latest = [sign * self._error(step) for step in self._shifted[-_STEPS_TO_RETURN:]]
+        if max(latest) < noticeable and statistics.fmean(latest) < noticeable / 2:
+            self.shift, self.ending = None, "back to normal"
             return
         day = self._shifted[-max(DAY_MS // self._step_ms, _FEWEST_TO_SETTLE) :]
         self._shifted = [s for s in day if (seen.step - s.step) * self._step_ms < DAY_MS]
@@ -131,7 +134,7 @@ class Series:
             self._forecast = Forecast(level, self._forecast.cycles, self._forecast.noise)
             self._history = deque(s._replace(value=s.value + move) for s in self._history)
             self._history += self._shifted
-            self.shift = None
+            self.shift, self.ending = None, "the new level has held"
 
     def _forget_and_refit(self) -> None:
         history, step = self._history, self._history[-1].step

@@ -82,8 +82,11 @@ class DriftWatch:
             tracked.alert = self._alert(key, tracked.series.shift, depth)
             yield tracked.alert
         elif tracked.alert and not tracked.series.shift:
-            yield replace(tracked.alert, resolved_ms=self._window * self._step_ms)
+            yield self._resolved(tracked.alert, tracked.series.ending)
             tracked.alert = None
+
+    def _resolved(self, alert: Alert, ending: str) -> Alert:
+        return replace(alert, resolved_ms=self._window * self._step_ms, ending=ending)
 
     def _alert(self, key: Key, shift: Shift, depth: float) -> Alert:
         end_ms, since_ms = self._window * self._step_ms, shift.first_step * self._step_ms
@@ -97,4 +100,4 @@ class DriftWatch:
             if (self._window - tracked.window) * self._step_ms > max(MEMORY_MS, 10 * self._step_ms):
                 del self._tracked[key]
                 if tracked.alert:
-                    yield replace(tracked.alert, resolved_ms=self._window * self._step_ms)
+                    yield self._resolved(tracked.alert, "too few viewers for four weeks")

@@ -28,7 +28,7 @@ TIKTOK_END_MS = 1_738_735_200_000
 def test_the_tiktok_log_reaches_prometheus(data, prometheus_tools, pipeline, tmp_path, wire):
     folder = data / "tiktok"
     worker = pipeline.worker("--accounts", folder / "accounts.csv", "--trait", "verified=true")
-    with prometheus(tmp_path, worker.address) as query:
+    with prometheus(tmp_path, [worker.address]) as query:
         pipeline.replay(folder / "impressions.csv", "--wire", wire)
 
         rows, expected = (

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -9,9 +10,11 @@ import urllib.error
 import urllib.parse
 import urllib.request
 from contextlib import contextmanager
+from functools import partial
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from dashboards.export import export
 from deploy.local_kafka import free_port
 from tests.support.paths import ROOT
 
@@ -131,25 +134,29 @@ class Serving:
         self.process.wait()
 
 
+def query(address, promql, **options):
+    parameters = urllib.parse.urlencode({"query": promql, **options})
+    status, body = get(f"http://{address}/api/v1/query?{parameters}")
+    assert status in (200, 503, None), body
+    return json.loads(body)["data"]["result"] if status == 200 else []
+
+
 @contextmanager
-def prometheus(folder, target):
+def prometheus(folder, targets, *more):
     """With the configuration that users get. Gives a function that runs PromQL."""
-    config = (ROOT / "deploy" / "prometheus.yml").read_text()
-    (folder / "prometheus.yml").write_text(config.replace("127.0.0.1:9753", target))
+    shutil.copy(ROOT / "deploy" / "prometheus.yml", folder)
+    (folder / "targets.yml").write_text(json.dumps([{"targets": targets}]))
+    export(folder, "", "")
     address = f"127.0.0.1:{free_port()}"
     options = ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]
     server = subprocess.Popen(
-        ["prometheus", *options, f"--web.listen-address={address}"],
+        ["prometheus", *options, *more, f"--web.listen-address={address}"],
         cwd=folder,
         stderr=subprocess.DEVNULL,
     )
 
-    def query(promql):
-        status, body = get(f"http://{address}/api/v1/query?query={urllib.parse.quote(promql)}")
-        return json.loads(body)["data"]["result"] if status == 200 else []
-
     try:
-        yield query
+        yield partial(query, address)
     finally:
         server.kill()
         server.wait()

@@ -1,0 +1,111 @@
+"""Alerts come soon after a shift, seldom without one, and end when they should."""
+
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import feedskew
+from benchmarks.drift import WEEK, as_difference, delay, false_alarms, ours
+from benchmarks.drift_series import HOUR_MS, KINDS, Kind
+from monitors.drift.series import Observation, Series, State
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_few_false_alarms_and_short_delays(name):
+    assert false_alarms(ours, KINDS[name], years=4) < 1
+    assert delay(ours, KINDS[name], trials=9) <= 3
+
+
+def test_a_difference_needs_no_warm_up():
+    against, arms = partial(ours, is_difference=True), as_difference(Kind())
+    assert delay(against, arms, trials=9, after=0) <= 3
+    assert false_alarms(against, arms, years=3) < 1
+
+
+def states(shift, hours, kind=KINDS["large weekend effect"], **options):
+    """For each hour, with `shift(hour)` added."""
+    mean, spread, viewers, _ = kind.draw(hours, seed=1)
+    series, seen = Series(HOUR_MS, **{"false_alarms": 1, "min_effect": 0.01} | options), []
+    for hour in range(hours):
+        series.update(Observation(hour, mean[hour] + shift(hour), spread[hour] / viewers[hour]))
+        seen.append(series.state)
+    return seen
+
+
+def alerting(*arguments, **options):
+    return [hour for hour, state in enumerate(states(*arguments, **options)) if state == "alerting"]
+
+
+def test_learning_takes_a_week_and_then_two_more():
+    seen = states(lambda _: 0, 4 * WEEK)
+    assert (seen.index(State.LEARNING_WEEK), seen.index(State.WATCHING)) == (WEEK - 1, 3 * WEEK - 1)
+
+
+def test_an_alert_resolves_when_the_value_returns():
+    assert alerting(lambda hour: 0.1 * (600 <= hour < 610), 1000) == [*range(601, 612)]
+
+
+def test_a_new_level_is_accepted_after_a_day_and_then_watched():
+    hours = alerting(lambda hour: -0.1 * (600 <= hour < 800), 1500)
+    assert hours == [*range(601, 624), *range(801, 824)]
+
+
+def test_one_wild_step_is_no_alert():
+    assert alerting(lambda hour: 0.5 * (hour == 600), 1000) == []
+
+
+def test_a_certain_but_tiny_shift_is_no_alert():
+    shifted = partial(alerting, lambda hour: 0.008 * (hour >= 600), 900, Kind(viewers=1e7))
+    assert shifted() == []
+    assert shifted(min_effect=0.002)[0] == 601
+
+
+def platform(hours, chance, viewers=200):
+    """Two feeds. `chance(hour, is_test)` is how likely an impression is to be positive."""
+    random = np.random.default_rng(0)
+    hour, viewer, _ = np.indices((hours, viewers, 10)).reshape(3, -1)
+    is_positive = random.random(len(hour)) < chance(hour, viewer % 2)
+    return pa.table(
+        {
+            "time": 1_714_521_600 + hour * 3600,
+            "viewer": viewer,
+            "author": 1000 + 2 * random.integers(10**6, size=len(hour)) + is_positive,
+            "feed": np.array(["control", "test"])[viewer % 2],
+            "red": is_positive,
+        }
+    )
+
+
+def alerts(table, **options):
+    results = feedskew.measure(table, per_viewer=False, trait="red=true", **options)
+    return {(row["feed"], row["measure"]): row for row in results.alerts.to_pylist()}
+
+
+def test_a_launch_differs_from_the_baseline_at_once_and_news_does_not():
+    launch = alerts(platform(6, lambda _, test: 0.1 + 0.15 * test), baseline="control")
+    row = launch["test", "author_share_difference"]
+    assert (row["window_end"].hour, row["since"].hour, row["expected"]) == (2, 0, 0)
+    assert (row["direction"], row["value"]) == ("up", pytest.approx(0.15, abs=0.03))
+
+    news = alerts(platform(200, lambda hour, _: 0.1 + 0.15 * (hour > 190)), baseline="control")
+    assert {("control", "author_share"), ("test", "author_share")} <= {*news}
+    assert not [measure for _, measure in news if "difference" in measure]
+
+
+def test_steps_with_few_viewers_are_skipped():
+    few = platform(6, lambda _, test: 0.1 + 0.8 * test, viewers=18)
+    assert not alerts(few, baseline="control")
+    assert alerts(few, baseline="control", min_viewers=9)
+
+
+def test_viewers_who_all_agree_raise_no_alert_until_they_move():
+    found = alerts(platform(220, lambda hour, test: test * (hour >= 210), 40), prevalence=0.1)
+    assert {feed for feed, _ in found} == {"test"}
+    assert (found["test", "blocal"]["expected"], found["test", "blocal"]["value"]) == (-0.1, 0.9)
+
+
+def test_daily_steps_are_watched_too():
+    table = platform(40 * 24, lambda hour, test: 0.1 + 0.1 * test * (hour >= 35 * 24), 40)
+    assert {feed for feed, _ in alerts(table, step="24h")} == {"test"}
