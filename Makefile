@@ -8,7 +8,7 @@ demo: $(READY)  ## Monitor a made-up platform
 	$(BIN)/feedskew demo --no-serve
 
 test: $(READY)  ## Run the tests
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: $(READY)  ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

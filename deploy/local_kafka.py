@@ -114,10 +114,12 @@ class LocalKafka:
 def _fetch_jars() -> None:
     if not _JARS.exists():
         print("Fetching Kafka with Maven (43 MB, once).", file=sys.stderr)
-        draft = _JARS.with_suffix(".partial")
+        draft = _JARS.with_suffix(f".{uuid.uuid4().hex}")
         goal = ["dependency:copy-dependencies", f"-DoutputDirectory={draft}"]
         _run(["mvn", "--batch-mode", "--quiet", "--file", str(_POM), *goal])
-        draft.rename(_JARS)
+        with suppress(OSError):  # another process was quicker
+            draft.rename(_JARS)
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _run(command: Sequence[str]) -> None:

@@ -35,6 +35,9 @@ def consumer_options(cluster: Cluster) -> dict[str, Any]:
         "auto_offset_reset": "earliest",
         # A partition that stays with its worker need not be read again.
         "partition_assignment_strategy": [StickyPartitionAssignor],
+        # A restarting broker can say that it has no topics. The group then assigns nothing to
+        # anyone, until its leader next asks.
+        "metadata_max_age_ms": 5_000,
         "session_timeout_ms": 10_000,
         "heartbeat_interval_ms": 1_000,
         # Each fetch has a fixed cost of some milliseconds, so a trickle is let build up.

@@ -45,7 +45,9 @@ class PartitionOwner(Owner):
             claim, _ = ledger.claim("live", self._pipeline.partitions)
         if not claim:
             return None
-        start = ledger.read().start(self.number)
+        book = ledger.read()
+        book.require_partitions(self._pipeline.topics.partitions())
+        start = book.start(self.number)
         self._partition = Partition(self.number, self._duty.job(self.number, claim.mode), start)
         self.is_live = claim.mode == "live"
         takeover = Takeover(partition=self.number, labels=self._duty.labels.version)

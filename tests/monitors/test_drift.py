@@ -24,7 +24,10 @@ def test_a_difference_needs_no_warm_up():
     assert false_alarms(against, arms, years=3) < 1
 
 
-def states(shift, hours, kind=KINDS["large weekend effect"], **options):
+QUIET = Kind(viewers=50_000, weekend=0.04)
+
+
+def states(shift, hours, kind=QUIET, **options):
     """For each hour, with `shift(hour)` added."""
     mean, spread, viewers, _ = kind.draw(hours, seed=1)
     series, seen = Series(HOUR_MS, **{"false_alarms": 1, "min_effect": 0.01} | options), []
