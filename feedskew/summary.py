@@ -15,7 +15,8 @@ from monitors.outcomes import Outcome
 from monitors.sums import Sums
 from monitors.windows import duration_text
 
-_MAX_FEEDS_SHOWN = 12
+_MAX_FEEDS_SHOWN = 8
+_FEEDS_IN_A_TABLE = 2  # as many as fit in 80 columns
 _NEARLY_ALL = 0.9
 _LEFT_OUT = {
     Outcome.NO_AUTHOR: "without an author",
@@ -75,7 +76,10 @@ class Summary:
             rows = {feed: pooled[feed][index] for feed in shown}
             if trait:
                 yield from map(Text, self._findings(index, rows))
-            yield self._table(rows, {feed: last[feed][index] for feed in last})
+            for start in range(0, len(shown), _FEEDS_IN_A_TABLE):
+                some = {feed: rows[feed] for feed in shown[start : start + _FEEDS_IN_A_TABLE]}
+                yield from [Text()] * bool(start)
+                yield self._table(some, {feed: last[feed][index] for feed in last})
         if len(feeds) > len(shown):
             yield Text(f"Shown are the {len(shown)} busiest of {len(feeds):,} feeds.")
         yield from map(Text, self._drift())
@@ -130,9 +134,8 @@ class Summary:
             name = "".join(letter if letter.isprintable() else "?" for letter in feed)
             table.add_column(Text(f"{name}\nall windows"), justify="right", overflow="fold")
             columns.append(row | {"viewers": row["viewers"] / self._windows[feed]})
-            if len(pooled) <= 3:
-                table.add_column("\nlast", justify="right")
-                columns.append(last.get(feed, {}))
+            table.add_column("\nlast", justify="right", no_wrap=True)
+            columns.append(last.get(feed, {}))
         for key, title, form in _ROWS:
             values = [column.get(key) for column in columns]
             if any(value is not None for value in values):

@@ -107,6 +107,10 @@ def times(block: Block, name: str) -> pa.TimestampArray:
         )
     elif pa.types.is_integer(column.type):
         time_ms = _from_unix(_numbers(column.cast(pa.int64(), safe=False)))
+    elif pa.types.is_floating(column.type):
+        numbers = np.nan_to_num(np.asarray(column, float), nan=UNREADABLE).clip(UNREADABLE, 9e18)
+        whole, fraction = np.divmod(numbers, 1)
+        time_ms = _from_unix(whole.astype(np.int64), (fraction * 1000).astype(np.int64))
     else:
         time_ms = _from_text(texts(block, name))
     unreadable = (time_ms < 0) | (time_ms >= _YEAR_2200_MS)

@@ -54,9 +54,10 @@ def _files_in(path: Path) -> list[Path]:
     folder = path / ARCHIVE_IMPRESSIONS if (path / ARCHIVE_IMPRESSIONS).is_dir() else path
     return sorted(
         file
-        for file in folder.rglob("[!._]*")
+        for file in folder.rglob("*")
         if file.is_file() and _DATA_SUFFIXES & {suffix.lower() for suffix in file.suffixes}
-        if file.suffix != ".crc"
+        # Where Spark and its like keep checksums and unfinished copies.
+        if not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
     )
 
 

@@ -62,6 +62,8 @@ class MergeOwner(Owner):
                 self._warn("lost", f"The window to {ending} is withheld: it needs lost records.")
             elif window.sums.feeds:
                 self._publish(window)
+                if (baseline := self._duty.drift.baseline) not in (None, *window.sums.feeds):
+                    self._warn("baseline", f"The --baseline feed {baseline!r} has no impressions.")
         self._sender.confirm()
         for entry in entries:
             self._sender.send(LEDGER, entry.encode())

@@ -1,6 +1,9 @@
+import re
+
 import pytest
 
 import feedskew
+from tests.support.paths import ROOT
 
 
 def batch(*hours, viewer="ann"):
@@ -34,3 +37,9 @@ def test_a_bad_batch_changes_nothing():
 def test_something_that_is_no_table_is_refused():
     with pytest.raises(feedskew.FeedskewError, match="data frame"):
         feedskew.measure(42)
+
+
+def test_the_example_in_the_docs_runs(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/usage.md").read_text(), re.DOTALL)[0], {})
+    assert "0.183333" in capsys.readouterr().out

@@ -21,6 +21,7 @@ from tests.support.rows import assert_same_rows, read_csv
 TEXT = (EXAMPLE / "impressions.csv").read_text()
 ROWS = [*csv.DictReader(TEXT.splitlines())]
 LINES = "".join(json.dumps({k: v for k, v in row.items() if v}) + "\n" for row in ROWS)
+UNIX_SECONDS = pd.Series(datetime.fromisoformat(row["time"]).timestamp() for row in ROWS)
 TABLES = {name: EXAMPLE / f"{name}.csv" for name in ("accounts", "follows")}
 
 
@@ -82,6 +83,8 @@ def test_files_as_people_save_them(tmp_path, name):
         pd.read_csv,
         lambda path: pd.read_csv(path, parse_dates=["time"], dtype={"viewer": "category"}),
         lambda path: pd.read_csv(path).sample(frac=1, random_state=0),
+        lambda path: pd.read_csv(path).assign(time=UNIX_SECONDS + 0.5),
+        lambda path: pd.read_csv(path).assign(time=UNIX_SECONDS * 1000 + 0.5),
         pl.read_csv,
         lambda path: pl.read_csv(path, try_parse_dates=True).cast({"feed": pl.Categorical}),
     ],
@@ -95,8 +98,9 @@ def test_globs_and_folders_of_mixed_formats_read_each_file_once(tmp_path):
     pq.write_table(pa.Table.from_pylist(ROWS[8:]), tmp_path / "a.parquet")
     saved(tmp_path, "\n".join(TEXT.splitlines()[:5]), "b.csv")
     saved(tmp_path, "\n".join(LINES.splitlines()[4:8]), "deeper/c.jsonl")
-    assert_is_the_example(tmp_path)
     assert_is_the_example([f"{tmp_path}/**/*.*", tmp_path / "b.csv"])
+    saved(tmp_path, TEXT, "_temporary/copy.csv")
+    assert_is_the_example(tmp_path)
 
 
 def test_partitioned_parquet_takes_columns_from_its_folders(tmp_path):
