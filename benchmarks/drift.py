@@ -112,6 +112,8 @@ def row(years: int, trials: int, name: str) -> str:
         cells.append(
             f"{false_alarms(against, arms, years):.2g} / {delay(against, arms, trials, after=0):g}"
         )
+    else:
+        cells.append("")
     return f"| {' | '.join(cells)} |".replace("inf", "-")
 
 

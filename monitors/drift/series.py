@@ -119,6 +119,10 @@ class Series:
         latest = [sign * self._error(step) for step in self._shifted[-_STEPS_TO_RETURN:]]
         if max(latest) < noticeable and statistics.fmean(latest) < noticeable / 2:
             self.shift, self.ending = None, "back to normal"
+            if self._is_difference and len(self._history) < _FEWEST_REMEMBERED:
+                # This early, an excursion is the best evidence there is of ordinary noise.
+                self._history += self._shifted
+                self._refit()
             return
         day = self._shifted[-max(DAY_MS // self._step_ms, _FEWEST_TO_SETTLE) :]
         self._shifted = [s for s in day if (seen.step - s.step) * self._step_ms < DAY_MS]
@@ -147,9 +151,14 @@ class Series:
             return
         while len(history) > _FEWEST_REMEMBERED and self._span_ms > MEMORY_MS:
             history.popleft()
-        self._fitted_step, self._fitted_length = step, len(history)
-        steps, values, sampling = (np.array(column) for column in zip(*history, strict=True))
+        self._refit()
+
+    def _refit(self) -> None:
+        self._fitted_step, self._fitted_length = self._history[-1].step, len(self._history)
+        steps, values, sampling = (np.array(column) for column in zip(*self._history, strict=True))
         if self._forecast and self._is_difference:
-            self._forecast = Forecast.flat(self._forecast.level, steps, values, sampling)
+            # The level stays at 0 until an alert has shown that it is elsewhere.
+            level = float(values.mean()) if self._forecast.level else 0.0
+            self._forecast = Forecast.flat(level, steps, values, sampling)
         else:
             self._forecast = Forecast.seasonal(self._step_ms, steps, values, sampling)

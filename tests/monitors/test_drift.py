@@ -18,10 +18,11 @@ def test_few_false_alarms_and_short_delays(name):
     assert delay(ours, KINDS[name], trials=9) <= 3
 
 
-def test_a_difference_needs_no_warm_up():
-    against, arms = partial(ours, is_difference=True), as_difference(Kind())
+@pytest.mark.parametrize("name", ["daily cycle", "autocorrelated"])
+def test_a_difference_needs_no_warm_up(name):
+    against, arms = partial(ours, is_difference=True), as_difference(KINDS[name])
     assert delay(against, arms, trials=9, after=0) <= 3
-    assert false_alarms(against, arms, years=3) < 1
+    assert false_alarms(against, arms, years=10) < 1
 
 
 QUIET = Kind(viewers=50_000, weekend=0.04)
