@@ -10,6 +10,7 @@ import feedskew
 from benchmarks.drift import WEEK, as_difference, delay, false_alarms, ours
 from benchmarks.drift_series import HOUR_MS, KINDS, Kind
 from monitors.drift.series import Observation, Series, State
+from replay.feeds.demo import TRAIT, demo_platform
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -108,6 +109,14 @@ def test_viewers_who_all_agree_raise_no_alert_until_they_move():
     found = alerts(platform(220, lambda hour, test: test * (hour >= 210), 40), prevalence=0.1)
     assert {feed for feed, _ in found} == {"test"}
     assert (found["test", "blocal"]["expected"], found["test", "blocal"]["value"]) == (-0.1, 0.9)
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_a_rare_illusion_that_becomes_common_and_noisy_alerts_once(seed):
+    demo = demo_platform(seed)
+    options = {"trait": TRAIT, "accounts": demo.accounts, "step": "15m"}
+    found = feedskew.measure(demo.impressions, per_viewer=False, **options).alerts.to_pylist()
+    assert [row["feed"] for row in found if row["measure"] == "illusion_share"] == ["ranked"]
 
 
 def test_daily_steps_are_watched_too():
