@@ -36,8 +36,6 @@ class Noise:
     sampling_scale: float = 1.0
     """Below 1 where the same viewers return, so that steps differ less than samples would."""
     has_outliers: bool = False
-    known_sampling: float = 0.0
-    """That scale says nothing of sampling variance above this, as a higher level can bring."""
 
     @classmethod
     def fit(cls, steps: Ints, errors: Floats, sampling: Floats, inflation: float) -> Self:
@@ -63,13 +61,11 @@ class Noise:
             # Trust a lower scale only as far as there are steps to show it.
             inflation * min(rest / sampled + 20 / len(steps), 1),
             bool(np.mean(squares**2) > _HEAVY_KURTOSIS * np.mean(squares) ** 2),
-            float(np.quantile(sampling, 0.9)),
         )
 
     def fresh(self, sampling: float) -> float:
         """The variance that is new in a step with this sampling variance."""
-        unknown = max(sampling - self.known_sampling, 0) * max(1 - self.sampling_scale, 0)
-        return self.passing + self.sampling_scale * sampling + unknown
+        return self.passing + self.sampling_scale * sampling
 
 
 @dataclass(frozen=True)

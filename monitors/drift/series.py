@@ -2,13 +2,14 @@
 
 import statistics
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from monitors.drift.forecast import DAY_MS, WEEK_MS, Forecast
+from monitors.windows import DAWN
 
 if TYPE_CHECKING:
     from monitors.drift.cusum import ShiftDetector
@@ -19,6 +20,7 @@ _YEAR_MS = 365 * DAY_MS
 _FEWEST_TO_FIT, _FEWEST_REMEMBERED = 14, 112
 _STEPS_TO_RETURN = 3
 _FEWEST_TO_SETTLE = 6
+_SCALE_AFTER_MOVE = 1.2
 
 
 class State(StrEnum):
@@ -55,6 +57,7 @@ class Series:
         self._shifted: list[Observation] = []
         self._forecast: Forecast | None = Forecast() if is_difference else None
         self._detector: ShiftDetector | None = None
+        self._moved_step = DAWN
         self._fitted_step, self._fitted_length = 0, _FEWEST_TO_FIT // 2
         self.shift: Shift | None = None
         """Set while an alert fires."""
@@ -97,7 +100,11 @@ class Series:
             from monitors.drift.cusum import ShiftDetector
 
             self._detector = ShiftDetector(self._steps_per_false_alarm, self._min_effect)
-        self._detector.noise = self._forecast.noise
+        noise = self._forecast.noise
+        if self._history[0].step < self._moved_step:
+            # Steps at another level cannot show that this one varies less than samples would.
+            noise = replace(noise, sampling_scale=max(noise.sampling_scale, _SCALE_AFTER_MOVE))
+        self._detector.noise = noise
         self._detector.update(self._error(seen), seen.sampling, seen.step)
         if not self._detector.drift_detected:
             return False
@@ -135,9 +142,10 @@ class Series:
         if abs(statistics.fmean(errors[:half]) - statistics.fmean(errors[half:])) < noticeable:
             move = statistics.fmean(errors)
             level = self._forecast.level + move
-            self._forecast = Forecast(level, self._forecast.cycles, self._forecast.noise)
+            self._forecast = replace(self._forecast, level=level)
             self._history = deque(s._replace(value=s.value + move) for s in self._history)
             self._history += self._shifted
+            self._moved_step = seen.step
             self.shift, self.ending = None, "the new level has held"
 
     def _forget_and_refit(self) -> None:
