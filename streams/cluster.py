@@ -23,6 +23,8 @@ _OUTAGE_S = 120
 _CHECK_BROKER = "Check the address, --tls and --sasl. `make kafka` starts a local broker."
 _WAYS_OUT = {
     "Sasl": "Check --sasl, FEEDSKEW_SASL_USER and FEEDSKEW_SASL_PASSWORD.",
+    # A broker hangs up on a wrong login, often before the client has read why.
+    "socket disconnected": "Check --tls, --sasl, FEEDSKEW_SASL_USER and FEEDSKEW_SASL_PASSWORD.",
     "CERTIFICATE": "Give the broker's authority with --tls-ca, and check its host name.",
     "Authorization": "Grant this user the pipeline's topics and group.",
     "TooLarge": "Drop the large columns, or raise the topic's max.message.bytes.",
@@ -96,7 +98,7 @@ class Cluster:
         try:
             yield
         except errors.KafkaError as error:
-            cause = (failures.cause if _is_passing(error) else "") or str(error)
+            cause = (failures.cause if "Unable to bootstrap" in str(error) else "") or str(error)
             verb = "Cannot reach" if _is_passing(error) else "Refused by"
             way_out = _way_out(cause) or _CHECK_BROKER
             raise FeedskewError(f"{verb} Kafka at {self.kafka} ({cause}). {way_out}") from error
