@@ -65,12 +65,11 @@ class MergeOwner(Owner):
                 if (baseline := self._duty.drift.baseline) not in (None, *window.sums.feeds):
                     self._warn("baseline", f"The --baseline feed {baseline!r} has no impressions.")
         self._sender.confirm()
-        for entry in entries:
-            self._sender.send(LEDGER, entry.encode())
         assert self.timeline
         for entry in entries:
             for alert in self._follow(self.timeline, entry):
                 log.log(logging.INFO if alert.resolved_ms else logging.WARNING, announcement(alert))
+            self._sender.send(LEDGER, entry.encode())
         self._sender.confirm()
 
     def _follow(self, timeline: Timeline, entry: Entry) -> list[Alert]:
