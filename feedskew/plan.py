@@ -1,12 +1,16 @@
 """What the user asked to measure, from the command line or from Python."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
 
 from monitors.accounts import Accounts
 from monitors.drift.settings import DriftSettings
+from monitors.errors import FeedskewError
 from monitors.settings import Settings
 from monitors.study import Study
 from monitors.traits import Trait
@@ -14,7 +18,13 @@ from monitors.windows import Windows
 from replay.readers.files import Table
 from replay.readers.layout import Layout
 from replay.readers.source import checked_renames
-from replay.readers.tables import read_accounts, read_follow_keys
+from replay.readers.tables import (
+    read_accounts,
+    read_follow_keys,
+    read_follower_counts,
+    read_follows,
+    read_posts,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +33,7 @@ class Plan:
     accounts: Table | None = None
     prevalence: float | Sequence[float] = ()
     follows: Table | None = None
+    posts: Table | None = None
     window: str | timedelta = "24h"
     step: str | timedelta = "1h"
     grace: str | timedelta = "5m"
@@ -36,6 +47,7 @@ class Plan:
     columns: Mapping[str, str] = field(default_factory=dict)
     feed: str | Sequence[str] = ()
     viewer_table: Table | None = None
+    timezone: str = "UTC"
 
     @cached_property
     def settings(self) -> Settings:
@@ -66,6 +78,24 @@ class Plan:
         if self.accounts is None or not self.settings.traits:
             return None
         return read_accounts(self.accounts, self.settings, self.renames)
+
+    def follow_batches(self) -> Iterator[pa.RecordBatch]:
+        return read_follows(self.follows, self.renames)
+
+    def post_batches(self, scores: Sequence[str] = ()) -> Iterator[pa.RecordBatch]:
+        return read_posts(self.posts, self.renames, scores)
+
+    def follower_count_batches(self) -> Iterator[pa.RecordBatch]:
+        return read_follower_counts(self.accounts, self.renames)
+
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        try:
+            return ZoneInfo(self.timezone)
+        except (KeyError, ValueError, OSError):
+            raise FeedskewError(
+                f"{self.timezone!r} is not a time zone. Name one as in Europe/Paris."
+            ) from None
 
     def study(self) -> Study:
         accounts = self.load_accounts()

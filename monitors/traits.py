@@ -20,7 +20,7 @@ FLAG_SPELLINGS = {
 }
 
 _COMPARISONS = {">=": "greater_equal", "<=": "less_equal", ">": "greater", "<": "less"}
-_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?$"
+NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?$"
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Trait:
                 "number, as in 'followers>=10000'."
             )
         trait = cls(*(part.strip() for part in parts.groups()))
-        if trait.operator != "=" and not re.match(_NUMBER, trait.value.lower()):
+        if trait.operator != "=" and not re.match(NUMBER, trait.value.lower()):
             raise FeedskewError(f"The trait {trait} needs a number after {trait.operator}.")
         return trait
 
@@ -57,7 +57,7 @@ class Trait:
             matches = pc.is_in(values, pa.array(FLAG_SPELLINGS.get(value, [value])))
             labels = pc.if_else(matches, POSITIVE, NEGATIVE)
         else:
-            numbers = pc.if_else(pc.match_substring_regex(values, _NUMBER), values, None)
+            numbers = pc.if_else(pc.match_substring_regex(values, NUMBER), values, None)
             compare = getattr(pc, _COMPARISONS[self.operator])
             matches = compare(numbers.cast(pa.float64()), float(self.value))
             labels = pc.if_else(matches, POSITIVE, NEGATIVE).fill_null(NOT_A_NUMBER)

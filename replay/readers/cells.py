@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from monitors.arrays import Bools, Ints
 from monitors.ids import text_buffers
 from monitors.measures import TIME
-from monitors.traits import FLAG_SPELLINGS, folded_cells
+from monitors.traits import FLAG_SPELLINGS, NUMBER, folded_cells
 from replay.readers.database import query
 from replay.readers.source import Block
 
@@ -73,6 +73,19 @@ def ids(block: Block, name: str, required: bool = False) -> pa.StringArray:
         if required:
             block.object_to(lengths == 0, f"the {name} is missing; fill it in or remove the row")
     return values
+
+
+def numbers(block: Block, name: str) -> pa.DoubleArray:
+    column = _plain(block, name)
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        values = np.asarray(column.cast(pa.float64(), safe=False))
+        return pa.array(values, mask=np.isnan(values))
+    cells = texts(block, name)
+    words, codes = folded_cells(cells)
+    values = pc.if_else(pc.match_substring_regex(words, NUMBER), words, None).cast(pa.float64())
+    unreadable = pc.and_(values.is_null(), pc.not_equal(words, ""))
+    block.object_to(where(unreadable.take(codes)), f"{name} is {{}}; write a number", cells)
+    return values.take(codes)
 
 
 def flags(block: Block, name: str) -> pa.BooleanArray:

@@ -12,10 +12,11 @@ from monitors.arrays import Bools, Ints
 from monitors.errors import FeedskewError
 from replay.readers.database import BATCH_ROWS
 
-ID_COLUMNS = ("viewer", "author", "via", "account", "follower", "followed")
+ID_COLUMNS = ("viewer", "author", "via", "account", "follower", "followed", "repost_of")
 STANDARD_COLUMNS = (
     *ID_COLUMNS,
     *("time", "feed", "post", "position", "session", "promoted", "liked", "followers"),
+    *("reposts", "repost_of"),
 )
 
 Renames = Mapping[str, str]

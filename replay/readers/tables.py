@@ -1,4 +1,4 @@
-"""The tables beside the impressions: accounts, follows and viewers."""
+"""The tables beside the impressions: accounts, follows, posts and viewers."""
 
 from collections.abc import Iterator, Sequence
 
@@ -33,6 +33,37 @@ def read_follows(table: Table, renames: Renames) -> Iterator[pa.RecordBatch]:
 
 def read_follow_keys(table: Table, renames: Renames) -> Keys:
     return np.concatenate([follow_keys(batch) for batch in read_follows(table, renames)])
+
+
+def read_posts(
+    table: Table, renames: Renames, scores: Sequence[str] = ()
+) -> Iterator[pa.RecordBatch]:
+    """`time`, `author`, `post`, `repost_of`, `reposts` and `scores`. What is absent is null."""
+    required, optional = ["time", "author", *scores], ["post", "repost_of", "reposts"]
+    rows = 0
+    for source in open_table(table, "posts", required, renames):
+        for block in source.read(source.find(required, optional, renames)):
+            columns = {
+                "time": cells.times(block, "time"),
+                "author": cells.ids(block, "author", required=True),
+                "post": cells.ids(block, "post"),
+                "repost_of": cells.ids(block, "repost_of"),
+            }
+            columns |= {name: cells.numbers(block, name) for name in ("reposts", *scores)}
+            source.check(block)
+            rows += len(block)
+            yield pa.record_batch(columns)
+    if not rows:
+        raise FeedskewError("The posts table has no rows. Check --posts.")
+
+
+def read_follower_counts(table: Table, renames: Renames) -> Iterator[pa.RecordBatch]:
+    """`account` and `followers` from the accounts table, with null where it gives no count."""
+    for source in open_table(table, "accounts", ["account"], renames):
+        for block in source.read(source.find(["account"], ["followers"], renames)):
+            columns = cells.ids(block, "account", required=True), cells.numbers(block, "followers")
+            source.check(block)
+            yield pa.record_batch([*columns], ["account", "followers"])
 
 
 def text_table(

@@ -1,0 +1,5 @@
+"""The command that audits recorded feeds."""
+
+import typer
+
+commands = typer.Typer()

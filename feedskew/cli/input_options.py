@@ -1,0 +1,36 @@
+"""The options that say how to read the user's tables."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import typer
+
+from feedskew.cli.options import option
+
+Impressions = Annotated[
+    list[str], typer.Argument(help="CSV, JSON Lines or Parquet files, globs or folders.")
+]
+Column = Annotated[
+    list[str] | None,
+    option("column", "NAME=YOURS", "Input", "Your name for a column: viewer=user_id. Repeatable."),
+]
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """For a command that reads any file with times in it."""
+
+    column: Column = None
+    timezone: Annotated[
+        str, option("timezone", "ZONE", "Input", "Of times without one, and of calendar days.")
+    ] = "UTC"
+
+
+@dataclass(frozen=True)
+class ImpressionOptions(TableOptions):
+    feed: Annotated[
+        str, option("feed", "A,B", "Input", "Build the feed's name from these columns.")
+    ] = ""
+    viewer_table: Annotated[
+        str | None, option("viewer-table", "FILE", "Input", "Columns by viewer, such as the arm.")
+    ] = None

@@ -1,0 +1,5 @@
+"""The command that re-ranks an archive."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""Audits, experiments and simulations of finite data, and their reports."""
