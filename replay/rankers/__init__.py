@@ -1,0 +1,1 @@
+"""Rankers. `base.py` has the interface, `batches.py` its data, and `registry.py` the names."""

@@ -1,0 +1,50 @@
+"""Rankers by name. To add one, write its file and list it here."""
+
+import pkgutil
+
+from monitors.errors import FeedskewError
+from replay.rankers import plugin
+from replay.rankers.base import Ranker, Setup
+from replay.rankers.simple import ScoreColumn
+
+# Imported on first use: some bring heavy libraries.
+RANKERS = {
+    "chronological": "replay.rankers.simple:Chronological",
+    "random": "replay.rankers.simple:Random",
+    "popularity": "replay.rankers.simple:Popularity",
+    "nmf": "replay.rankers.nmf:Nmf",
+    "logistic": "replay.rankers.logistic:Logistic",
+    "ncf": "replay.rankers.neural:Ncf",
+    "wide-deep": "replay.rankers.neural:WideDeep",
+    "minimize-rho": "replay.rankers.minimize_rho:MinimizeRho",
+    "calibrated": "replay.rankers.calibrated:Calibrated",
+}
+COLUMN = "column:"
+_NEURAL_EXTRA = ("jax", "jaxlib", "optax")
+
+
+def make_ranker(name: str, setup: Setup) -> Ranker:
+    """`name` is a key of `RANKERS`, `column:NAME` or `module:name`."""
+    if name in RANKERS:
+        return _built_in(name)(setup)
+    if name.startswith(COLUMN):
+        return ScoreColumn(setup, name.removeprefix(COLUMN))
+    if ":" in name:
+        return plugin.Plugin(setup, name, plugin.load(name))
+    raise FeedskewError(
+        f"There is no ranker named {name!r}. Choose from {', '.join(RANKERS)}; or give your own "
+        f"as module:name, or a score column of the posts as {COLUMN}NAME."
+    )
+
+
+def _built_in(name: str) -> type[Ranker]:
+    try:
+        found: type[Ranker] = pkgutil.resolve_name(RANKERS[name])
+    except ModuleNotFoundError as error:
+        if error.name not in _NEURAL_EXTRA:
+            raise
+        raise FeedskewError(
+            f"The ranker {name} needs JAX and optax. Install them with "
+            "pip install 'feedskew[neural]', or leave it out of --rankers."
+        ) from None
+    return found
