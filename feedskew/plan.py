@@ -70,9 +70,19 @@ class Plan:
     def renames(self) -> Mapping[str, str]:
         return checked_renames(self.columns)
 
-    def layout(self) -> Layout:
+    def layout(self, by: Sequence[str] = ()) -> Layout:
         feed = self.feed.split(",") if isinstance(self.feed, str) else self.feed
-        return Layout(self.renames, [part for part in feed if part], self.viewer_table)
+        return Layout(self.renames, [part for part in feed if part], self.viewer_table, by)
+
+    def viewer_columns(self, names: Sequence[str]) -> pa.Table:
+        """`viewer` and those of the named columns that the viewer table has, one row a viewer."""
+        if self.viewer_table is None:
+            return pa.table({"viewer": pa.array([], pa.string())})
+        return Layout(self.renames, names, self.viewer_table, ["viewer"]).viewers
+
+    def notes(self) -> list[str]:
+        """Sentences on how the input so far was read."""
+        return []
 
     def load_accounts(self) -> Accounts | None:
         if self.accounts is None or not self.settings.traits:

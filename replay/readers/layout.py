@@ -31,15 +31,20 @@ class Layout:
         renames: Renames | None = None,
         feed: Sequence[str] = (),
         viewer_table: Table | None = None,
+        by: Sequence[str] = (),
     ) -> None:
         self.renames = renames or {}
         self._feed_parts = [part.strip() for part in feed]
         self._viewers = pa.table({})
         if viewer_table is not None:
-            self._read_viewers(viewer_table)
+            self._read_viewers(viewer_table, by)
         self._feed_columns = [
             part for part in self._feed_parts if part not in self._viewers.column_names
         ]
+
+    @property
+    def viewers(self) -> pa.Table:
+        return self._viewers
 
     def columns(self, others: Sequence[str]) -> list[str]:
         """The columns that are read when `others` are asked for."""
@@ -80,14 +85,14 @@ class Layout:
         values = self._viewers[name].take(pa.array(rows, mask=rows < 0))
         return _filled(values.combine_chunks(), UNKNOWN)
 
-    def _read_viewers(self, table: Table) -> None:
+    def _read_viewers(self, table: Table, by: Sequence[str]) -> None:
         sources = open_table(table, "viewer", ["viewer"], self.renames)
         parts = [
             part
             for part in self._feed_parts
             if sources[0].spelling(part) and folded(part) != "viewer"
         ]
-        if not parts:
+        if not parts and not by:
             raise FeedskewError(
                 "--viewer-table is there to build the feed from, but --feed names none of its "
                 f"columns ({', '.join(sources[0].column_names)}). Add one, as in --feed arm."
