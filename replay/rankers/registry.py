@@ -1,6 +1,6 @@
 """Rankers by name. To add one, write its file and list it here."""
 
-import pkgutil
+from importlib import import_module
 
 from monitors.errors import FeedskewError
 from replay.rankers import plugin
@@ -38,8 +38,9 @@ def make_ranker(name: str, setup: Setup) -> Ranker:
 
 
 def _built_in(name: str) -> type[Ranker]:
+    module, _, attribute = RANKERS[name].partition(":")
     try:
-        found: type[Ranker] = pkgutil.resolve_name(RANKERS[name])
+        found: type[Ranker] = getattr(import_module(module), attribute)
     except ModuleNotFoundError as error:
         if error.name not in _NEURAL_EXTRA:
             raise
