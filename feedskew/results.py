@@ -1,8 +1,7 @@
 """The files in `--out`."""
 
-import csv
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -10,16 +9,13 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dashboards.csv_text import write_csv
 from monitors.drift.alert import alert_table
 from monitors.errors import FeedskewError
 from monitors.local import Published
-from monitors.measures import plain_columns
 from replay.readers.screening import Rejection
 
 VIEWERS, REJECTED = "viewers.parquet", "rejected.jsonl"
-
-# An apostrophe is guarded too, so that the guard can be taken off again.
-_GUARDED_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 class ResultFiles:
@@ -41,7 +37,7 @@ class ResultFiles:
                 self.folder.mkdir(parents=True, exist_ok=True)
                 for name, table in _csv_tables(nothing).items():
                     self._csv[name] = self._open(name)
-                    self._write_rows(name, [table.column_names])
+                    self._write_csv(name, table, header=True)
                 if nothing.viewers is not None:
                     writer = pq.ParquetWriter(self._draft(VIEWERS), nothing.viewers.schema)
                     self._viewers = self._files.enter_context(writer)
@@ -59,11 +55,7 @@ class ResultFiles:
 
     def write(self, published: Published) -> None:
         for name, table in _csv_tables(published).items():
-            if len(table):
-                columns = plain_columns(table)
-                for column in ("feed", "trait"):
-                    columns[column] = [_to_cell(cell) for cell in columns[column]]
-                self._write_rows(name, zip(*columns.values(), strict=True))
+            self._write_csv(name, table, header=False)
         if self._viewers and published.viewers:
             self._viewers.write_table(published.viewers)
 
@@ -78,8 +70,8 @@ class ResultFiles:
         }
         print(json.dumps(entry), file=self._rejected, flush=True)
 
-    def _write_rows(self, name: str, rows: Iterable[Iterable[Any]]) -> None:
-        csv.writer(self._csv[name], lineterminator="\n").writerows(rows)
+    def _write_csv(self, name: str, table: pa.Table, header: bool) -> None:
+        write_csv(self._csv[name], table, header)
         self._csv[name].flush()
 
     def _open(self, name: str) -> IO[str]:
@@ -93,12 +85,3 @@ class ResultFiles:
 
 def _csv_tables(published: Published) -> dict[str, pa.Table]:
     return {"windows.csv": published.windows, "alerts.csv": alert_table(published.alerts)}
-
-
-def _to_cell(cell: str | None) -> str | None:
-    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    return f"'{cell}" if cell and cell.startswith(_GUARDED_STARTS) else cell
-
-
-def from_cell(cell: str) -> str:
-    return cell.removeprefix("'")

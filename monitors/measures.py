@@ -65,11 +65,11 @@ def window_table(
 
 
 def plain_columns(table: pa.Table) -> dict[str, list[Any]]:
-    """A result as lists, for CSV and JSON: times become ISO 8601 text."""
+    """A result as lists, for CSV and JSON: times and dates become ISO 8601 text."""
     return {
         name: np.datetime_as_string(np.asarray(column), "s", "UTC").tolist()
         if column.type == TIME
-        else column.to_pylist()
+        else (column.cast(pa.string()) if column.type == pa.date32() else column).to_pylist()
         for name, column in zip(table.column_names, table.columns, strict=True)
     }
 

@@ -15,8 +15,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.openmetrics.exposition import generate_latest
 from prometheus_client.registry import Collector
 
+from dashboards.csv_text import from_cell
 from feedskew.commands import terminal
-from feedskew.results import from_cell
 from monitors.errors import FeedskewError
 from monitors.metrics import WINDOW_COLUMNS, metric_name
 

@@ -1,0 +1,15 @@
+"""Intervals and tests. The independent unit is the viewer: each gives one value to a sample."""
+
+from offline.statistics.differences import Difference, difference, holm
+from offline.statistics.levels import Level, Sample, bootstrap_level, level, share_level
+
+__all__ = [
+    "Difference",
+    "Level",
+    "Sample",
+    "bootstrap_level",
+    "difference",
+    "holm",
+    "level",
+    "share_level",
+]
