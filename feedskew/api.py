@@ -27,6 +27,8 @@ class Results:
     """One row for each drift alert that was raised."""
     outcomes: dict[str, int]
     """How many impressions so far were counted, late, or left out for each reason."""
+    notes: list[str]
+    """Sentences on how the input was read, such as the zone given to times without one."""
 
 
 def measure(impressions: Table, *, per_viewer: bool = True, **options: Any) -> Results:
@@ -34,15 +36,16 @@ def measure(impressions: Table, *, per_viewer: bool = True, **options: Any) -> R
 
     A table is a pandas or Polars data frame, an Arrow table, or a path or glob. The options are
     those of `feedskew monitor`: `trait`, `accounts`, `prevalence`, `follows`, `window`, `step`,
-    `grace`, `credit`, `unlisted`, `keep_promoted`, `columns`, `feed`, `viewer_table`, `baseline`,
-    `false_alarms`, `min_effect` and `min_viewers`.
+    `grace`, `credit`, `unlisted`, `keep_promoted`, `columns`, `feed`, `viewer_table`, `timezone`,
+    `time_format`, `ids`, `viewer`, `viewer_from`, `baseline`, `false_alarms`, `min_effect` and
+    `min_viewers`.
 
     >>> seen = {"time": [0, 1, 2], "viewer": ["ann"] * 3, "author": [*"aab"], "party": [*"RRD"]}
     >>> measure(seen, trait="party=R", prevalence=0.2).windows["blocal"].to_pylist()
     [0.3]
     """
     run = HistoryRun(impressions, Plan(**options), per_viewer)
-    return _results(run.monitor, run)
+    return _results(run.monitor, run, run.plan)
 
 
 class Monitor:
@@ -53,7 +56,7 @@ class Monitor:
     """
 
     def __init__(self, *, per_viewer: bool = True, **options: Any) -> None:
-        plan = Plan(**options)
+        self._plan = plan = Plan(**options)
         self._layout = plan.layout()
         self._monitor = LocalMonitor(plan.study(), per_viewer, drift=plan.drift)
         self._is_finished = False
@@ -63,13 +66,15 @@ class Monitor:
         if self._is_finished:
             raise FeedskewError("This monitor has finished. Make a new one for more impressions.")
         monitor, source = self._monitor, MemorySource("the batch", impressions)
+        source.viewer = self._plan.viewer
         source.find(monitor.study.label_columns, [], self._layout.renames)
         encoded = []
         for batch, block in self._layout.read(source, monitor.study.label_columns):
             source.check(block)
             encoded.append(strictly_encoded(monitor.study, batch))
         expired_before = monitor.intake.outcomes[Outcome.EXPIRED]
-        results = _results(monitor, (part for rows in encoded for part in monitor.add_stream(rows)))
+        published = (part for rows in encoded for part in monitor.add_stream(rows))
+        results = _results(monitor, published, self._plan)
         if results.outcomes["expired"] and not expired_before:
             warnings.warn(
                 "Some impressions came after all their windows had closed, and are not counted "
@@ -83,10 +88,10 @@ class Monitor:
         self._is_finished = True
         if mismatch := self._monitor.intake.mismatch():
             warnings.warn(mismatch, stacklevel=2)
-        return _results(self._monitor, self._monitor.finish())
+        return _results(self._monitor, self._monitor.finish(), self._plan)
 
 
-def _results(monitor: LocalMonitor, published: Iterable[Published | None]) -> Results:
+def _results(monitor: LocalMonitor, published: Iterable[Published | None], plan: Plan) -> Results:
     windows, viewers, alerts = [monitor.nothing.windows], [monitor.nothing.viewers], []
     for part in filter(None, published):
         windows.append(part.windows)
@@ -97,4 +102,5 @@ def _results(monitor: LocalMonitor, published: Iterable[Published | None]) -> Re
         None if viewers[0] is None else pa.concat_tables(viewers),
         alert_table(alerts),
         {str(outcome): int(monitor.intake.outcomes[outcome]) for outcome in Outcome},
+        plan.notes(),
     )

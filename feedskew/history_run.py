@@ -30,8 +30,9 @@ class HistoryRun:
         speed: float | None = None,
     ) -> None:
         step_ms = plan.settings.windows.step_ms
-        self._history = History(impressions, plan.layout(), step_ms)
+        self._impressions, self.plan = impressions, plan
         self._study, self._speed = plan.study(), speed
+        self._history = History(impressions, plan.layout(), step_ms, self._study.label_columns)
         self._history.require(self._study.label_columns)
         self.rows = self._history.rows
         is_dense = self.rows / (self._history.span_ms / step_ms + 1) > _ROWS_PER_STEP_FOR_THREADS
@@ -44,13 +45,20 @@ class HistoryRun:
             arrivals = paced(self._history.in_order(columns), self._speed)
         else:
             arrivals = self._history.in_any_order(columns)
-        encoded = ((strictly_encoded(self._study, part.batch), part) for part in arrivals)
+        encoded = ((self._encoded(part.batch), part) for part in arrivals)
         for rows, part in read_ahead(encoded):
             yield from self.monitor.add_history(rows, part.arrival_ms, part.settled_ms)
             yield None
         yield from self.monitor.finish()
         if mismatch := self.monitor.intake.mismatch():
-            raise FeedskewError(mismatch)
+            raise FeedskewError(self.plan.explained(mismatch, self._impressions))
+
+    def _encoded(self, batch: pa.RecordBatch) -> Rows:
+        try:
+            return strictly_encoded(self._study, batch)
+        except FeedskewError:
+            self._history.require_numbers(sorted(self.plan.reading.numeric))
+            raise
 
 
 def strictly_encoded(study: Study, batch: pa.RecordBatch) -> Rows:

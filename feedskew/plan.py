@@ -1,30 +1,29 @@
 """What the user asked to measure, from the command line or from Python."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pyarrow as pa
 
 from monitors.accounts import Accounts
 from monitors.drift.settings import DriftSettings
 from monitors.errors import FeedskewError
+from monitors.follows import follow_keys
 from monitors.settings import Settings
 from monitors.study import Study
 from monitors.traits import Trait
 from monitors.windows import Windows
-from replay.readers.files import Table
-from replay.readers.layout import Layout
+from replay.readers.files import Table, open_table
+from replay.readers.layout import REQUIRED, Layout
+from replay.readers.reading import Reading
 from replay.readers.source import checked_renames
-from replay.readers.tables import (
-    read_accounts,
-    read_follow_keys,
-    read_follower_counts,
-    read_follows,
-    read_posts,
-)
+from replay.readers.tables import read_accounts, read_follower_counts, read_follows, read_posts
+from replay.readers.viewers import Viewers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +47,10 @@ class Plan:
     feed: str | Sequence[str] = ()
     viewer_table: Table | None = None
     timezone: str = "UTC"
+    time_format: str | None = None
+    ids: str = "id"
+    viewer: str | None = None
+    viewer_from: str | None = None
 
     @cached_property
     def settings(self) -> Settings:
@@ -70,33 +73,47 @@ class Plan:
     def renames(self) -> Mapping[str, str]:
         return checked_renames(self.columns)
 
+    @cached_property
+    def reading(self) -> Reading:
+        compared = (trait.column for trait in self.settings.traits if trait.operator != "=")
+        return Reading(
+            self.renames,
+            self.zone,
+            self.time_format,
+            self.viewer,
+            self.viewer_from,
+            self.ids,
+            self.credit,
+            frozenset(compared),
+        )
+
     def layout(self, by: Sequence[str] = ()) -> Layout:
         feed = self.feed.split(",") if isinstance(self.feed, str) else self.feed
-        return Layout(self.renames, [part for part in feed if part], self.viewer_table, by)
+        return Layout(self.reading, [part for part in feed if part], self.viewer_table, by)
 
     def viewer_columns(self, names: Sequence[str]) -> pa.Table:
         """`viewer` and those of the named columns that the viewer table has, one row a viewer."""
         if self.viewer_table is None:
             return pa.table({"viewer": pa.array([], pa.string())})
-        return Layout(self.renames, names, self.viewer_table, ["viewer"]).viewers
+        return Viewers(self.viewer_table, names, self.reading).table
 
     def notes(self) -> list[str]:
         """Sentences on how the input so far was read."""
-        return []
+        return self.reading.notes.sentences()
 
     def load_accounts(self) -> Accounts | None:
         if self.accounts is None or not self.settings.traits:
             return None
-        return read_accounts(self.accounts, self.settings, self.renames)
+        return read_accounts(self.accounts, self.settings, self.reading)
 
     def follow_batches(self) -> Iterator[pa.RecordBatch]:
-        return read_follows(self.follows, self.renames)
+        return read_follows(self.follows, self.reading)
 
     def post_batches(self, scores: Sequence[str] = ()) -> Iterator[pa.RecordBatch]:
-        return read_posts(self.posts, self.renames, scores)
+        return read_posts(self.posts, self.reading, scores)
 
     def follower_count_batches(self) -> Iterator[pa.RecordBatch]:
-        return read_follower_counts(self.accounts, self.renames)
+        return read_follower_counts(self.accounts, self.reading)
 
     @cached_property
     def zone(self) -> ZoneInfo:
@@ -109,5 +126,20 @@ class Plan:
 
     def study(self) -> Study:
         accounts = self.load_accounts()
-        follows = None if self.follows is None else read_follow_keys(self.follows, self.renames)
+        if self.follows is None:
+            return Study(self.settings, accounts)
+        follows = np.concatenate([*map(follow_keys, self.follow_batches())])
         return Study(self.settings, accounts, follows)
+
+    def explained(self, mismatch: str, impressions: Table) -> str:
+        """What `Intake.mismatch` says, and whether handles would match where ids do not."""
+        if self.accounts is None or self.reading.by_handle:
+            return mismatch
+        by_handle = replace(self, ids="handle", follows=None, feed=(), viewer_table=None)
+        with suppress(FeedskewError):
+            study, layout = by_handle.study(), by_handle.layout()
+            for source in open_table(impressions, "impressions", REQUIRED, layout.reading):
+                for batch, _ in layout.read(source, ()):
+                    if (listed := study.encode(batch).account) is not None and listed.any():
+                        return f"{mismatch} The authors' handles do match: add --ids handle."
+        return mismatch

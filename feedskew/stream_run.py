@@ -15,7 +15,7 @@ from monitors.outcomes import Outcome
 from monitors.windows import FUTURE_TOLERANCE_MS
 from replay.readers.json_records import MAX_RECORD_BYTES, JsonRecords
 from replay.readers.screening import Rejection, rejections, screened
-from replay.readers.source import Block
+from replay.readers.source import HANDLE_COLUMNS, Block
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,10 @@ class StreamRun:
         per_viewer: bool = False,
         watch: Sequence[str] = (),
     ) -> None:
+        if plan.viewer or plan.viewer_from:
+            raise FeedskewError("--viewer and --viewer-from are for files, not standard input.")
         self._read, self._keep, self._layout = read, keep, plan.layout()
+        self.plan, self._last_lines = plan, list[bytes]()
         self.monitor = LocalMonitor(plan.study(), per_viewer, watch, drift=plan.drift)
         self._first_faults: dict[Outcome, str] = {}
 
@@ -51,6 +54,7 @@ class StreamRun:
             lines_before += len(lines)
             if numbered:
                 numbers, texts = [*numbered], [*numbered.values()]
+                self._last_lines = texts
                 others = self.monitor.study.label_columns
                 source = JsonRecords("standard input", texts, self._layout.wire_fields(others))
                 for batch, block in self._layout.read(source, others):
@@ -66,7 +70,9 @@ class StreamRun:
         if not self.monitor.intake.outcomes.any():
             raise FeedskewError("Standard input held no impressions. Check what feeds the pipe.")
         if mismatch := self.monitor.intake.mismatch():
-            raise FeedskewError(mismatch)
+            fields = [*self._layout.wire_fields(()), *HANDLE_COLUMNS.values()]
+            last = JsonRecords("standard input", self._last_lines, fields)
+            raise FeedskewError(self.plan.explained(mismatch, last))
 
     def _add(
         self, batch: pa.RecordBatch, block: Block, numbers: list[int], texts: list[bytes]

@@ -1,7 +1,7 @@
 """What a run found, for a person at a terminal."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from rich import box
@@ -45,7 +45,9 @@ _Row = dict[str, Any]
 
 
 class Summary:
-    def __init__(self, monitor: LocalMonitor) -> None:
+    def __init__(self, monitor: LocalMonitor, notes: Callable[[], list[str]] = list) -> None:
+        """`notes` gives sentences on how the input was read."""
+        self._notes = notes
         self._monitor, self._study, self._intake = monitor, monitor.study, monitor.intake
         self._pooled = Sums.empty(len(self._study.traits))
         self._windows: Counter[str] = Counter()
@@ -66,6 +68,7 @@ class Summary:
 
     def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
         yield from map(Text, self._counts())
+        yield from map(Text, self._notes())
         if not self._ends:
             return
         pooled, last = self._rows(self._pooled), self._rows(self._last_sums)

@@ -8,7 +8,7 @@ import typer
 from feedskew.cli.options import option
 
 Impressions = Annotated[
-    list[str], typer.Argument(help="CSV, JSON Lines or Parquet files, globs or folders.")
+    list[str], typer.Argument(help="Files, globs or folders: tables, or exports from a platform.")
 ]
 Column = Annotated[
     list[str] | None,
@@ -24,6 +24,10 @@ class TableOptions:
     timezone: Annotated[
         str, option("timezone", "ZONE", "Input", "Of times without one, and of calendar days.")
     ] = "UTC"
+    time_format: Annotated[
+        str | None, option("time-format", "FORMAT", "Input", "As in '%d/%m/%Y %H:%M'.")
+    ] = None
+    ids: Annotated[str, option("ids", "id|handle", "Input", "What accounts are matched by.")] = "id"
 
 
 @dataclass(frozen=True)
@@ -33,4 +37,11 @@ class ImpressionOptions(TableOptions):
     ] = ""
     viewer_table: Annotated[
         str | None, option("viewer-table", "FILE", "Input", "Columns by viewer, such as the arm.")
+    ] = None
+    viewer: Annotated[
+        str | None, option("viewer", "NAME", "Input", "Whose feed the exports show.")
+    ] = None
+    viewer_from: Annotated[
+        str | None,
+        option("viewer-from", "folder|file", "Input", "Name each export's viewer after this."),
     ] = None

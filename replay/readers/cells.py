@@ -1,23 +1,17 @@
-"""Reads a column as ids, times, flags or plain text, and notes the cells that cannot be read."""
+"""Reads a column as ids, numbers, flags or plain text, and notes the cells that cannot be read."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from monitors.arrays import Bools, Ints
+from monitors.arrays import Bools
 from monitors.ids import text_buffers
-from monitors.measures import TIME
 from monitors.traits import FLAG_SPELLINGS, NUMBER, folded_cells
-from replay.readers.database import query
 from replay.readers.source import Block
 
 MAX_ID_BYTES = 1024
 MAX_FEED_BYTES = 256
 OVER_LIMIT = "over the limit: "
-
-UNREADABLE = -1
-_YEAR_2200_MS = 7_258_118_400_000
-_MS_PER_UNIT = {"s": 1000, "ms": 1, "us": 1e-3, "ns": 1e-6}
 
 
 def where(test: pa.BooleanArray) -> Bools:
@@ -34,7 +28,7 @@ def may_hold(texts: pa.StringArray, characters: bytes) -> bool:
 
 
 def texts(block: Block, name: str) -> pa.StringArray:
-    column = _plain(block, name)
+    column = plain(block, name)
     if pa.types.is_floating(column.type):
         # Data frames hold whole numbers as floats as soon as one is missing.
         numbers = np.asarray(column.cast(pa.float64()))
@@ -57,7 +51,7 @@ def texts(block: Block, name: str) -> pa.StringArray:
 
 
 def ids(block: Block, name: str, required: bool = False) -> pa.StringArray:
-    column, values = _plain(block, name), texts(block, name)
+    column, values = plain(block, name), texts(block, name)
     if pa.types.is_floating(column.type):
         block.object_to(
             where(values.is_valid()) & ~_is_exact_integer(column),
@@ -76,7 +70,7 @@ def ids(block: Block, name: str, required: bool = False) -> pa.StringArray:
 
 
 def numbers(block: Block, name: str) -> pa.DoubleArray:
-    column = _plain(block, name)
+    column = plain(block, name)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         values = np.asarray(column.cast(pa.float64(), safe=False))
         return pa.array(values, mask=np.isnan(values))
@@ -89,7 +83,7 @@ def numbers(block: Block, name: str) -> pa.DoubleArray:
 
 
 def flags(block: Block, name: str) -> pa.BooleanArray:
-    column = _plain(block, name)
+    column = plain(block, name)
     if pa.types.is_boolean(column.type) or column.null_count == len(column):
         return column if pa.types.is_boolean(column.type) else pa.nulls(len(block), pa.bool_())
     cells = texts(block, name)
@@ -104,44 +98,7 @@ def flags(block: Block, name: str) -> pa.BooleanArray:
     return meanings.take(codes)
 
 
-def times(block: Block, name: str) -> pa.TimestampArray:
-    """An unreadable time is `UNREADABLE`. One without a zone is in UTC."""
-    column = block.columns[name]
-    is_coded_text = pa.types.is_dictionary(column.type) and column.type.value_type == pa.string()
-    column = column if is_coded_text and not column.null_count else _plain(block, name)
-    if pa.types.is_date(column.type):
-        column = column.cast(pa.date64(), safe=False).view(TIME)
-    if pa.types.is_dictionary(column.type):
-        time_ms = _from_text(column.dictionary)[np.asarray(column.indices)]
-    elif pa.types.is_timestamp(column.type):
-        counts, scale = _numbers(column.view(pa.int64())), _MS_PER_UNIT[column.type.unit]
-        time_ms = (
-            counts.clip(-1, _YEAR_2200_MS) * scale if scale >= 1 else counts // round(1 / scale)
-        )
-    elif pa.types.is_integer(column.type):
-        time_ms = _from_unix(_numbers(column.cast(pa.int64(), safe=False)))
-    elif pa.types.is_floating(column.type):
-        numbers = np.nan_to_num(np.asarray(column, float), nan=UNREADABLE).clip(UNREADABLE, 9e18)
-        whole, fraction = np.divmod(numbers, 1)
-        time_ms = _from_unix(whole.astype(np.int64), (fraction * 1000).astype(np.int64))
-    else:
-        time_ms = _from_text(texts(block, name))
-    unreadable = (time_ms < 0) | (time_ms >= _YEAR_2200_MS)
-    if unreadable.any():
-        shown = (
-            column.view(pa.int64()) if pa.types.is_timestamp(column.type) else texts(block, name)
-        )
-        block.object_to(
-            unreadable,
-            "the time {} cannot be read; write it as 2024-05-01T09:05:00Z, or as Unix seconds "
-            "or milliseconds",
-            shown,
-        )
-        time_ms = np.where(unreadable, UNREADABLE, time_ms)
-    return pa.array(time_ms, pa.int64()).view(TIME)
-
-
-def _plain(block: Block, name: str) -> pa.Array:
+def plain(block: Block, name: str) -> pa.Array:
     if name not in block.columns:
         return pa.nulls(len(block), pa.string())
     column = block.columns[name]
@@ -158,45 +115,3 @@ def _is_exact_integer(floats: pa.Array) -> Bools:
     limit = 2.0 ** (np.finfo(numbers.dtype).nmant + 1)
     exact: Bools = (np.abs(numbers) < limit) & (numbers == np.floor(numbers))
     return exact
-
-
-def _numbers(integers: pa.Int64Array) -> Ints:
-    return np.asarray(integers.fill_null(UNREADABLE) if integers.null_count else integers)
-
-
-def _from_unix(numbers: Ints, thousandths: Ints | int = 0) -> Ints:
-    """The size of a number tells its unit: seconds, milli-, micro- or nanoseconds."""
-    if numbers.min(initial=10**11) >= 10**11 and numbers.max(initial=0) < 10**14:
-        return numbers
-    return np.select(
-        [numbers < 0, numbers < 10**11, numbers < 10**14, numbers < 10**17],
-        [UNREADABLE, numbers * 1000 + thousandths, numbers, numbers // 1000],
-        numbers // 1_000_000,
-    )
-
-
-def _from_text(cells: pa.StringArray) -> Ints:
-    runs = pc.run_end_encode(cells)  # the items of a page share one time
-    lengths = np.diff(runs.run_ends, prepend=0)
-    values = runs.values
-    offsets, data = text_buffers(values)
-    digits_only = ((data[offsets[0] : offsets[-1]] - np.uint8(ord("0"))) < 10).all()
-    widths = np.diff(offsets)
-    if digits_only and widths.min(initial=1) > 0 and widths.max(initial=0) < 19:
-        return _from_unix(_numbers(values.cast(pa.int64()))).repeat(lengths)
-    # No exponent is read: it means that a spreadsheet has rounded the time.
-    parsed = pa.concat_batches(
-        query(
-            """SELECT
-                CASE WHEN dated THEN epoch_ms(try_cast(upper(cell) AS TIMESTAMPTZ)) END,
-                CASE WHEN NOT dated AND regexp_full_match(cell, ' *[0-9]+([.][0-9]*)? *')
-                    THEN try_cast(split_part(cell, '.', 1) AS BIGINT) END,
-                CASE WHEN NOT dated
-                    THEN try_cast(rpad(trim(split_part(cell, '.', 2)), 3, '0') AS BIGINT) END
-            FROM (SELECT cell, contains(cell, '-') OR contains(cell, '/') AS dated FROM cells)""",
-            "times",
-            cells=pa.table({"cell": values}),
-        )
-    )
-    dates, whole, thousandths = map(_numbers, parsed.columns)
-    return np.maximum(dates, _from_unix(whole, thousandths)).repeat(lengths)

@@ -5,10 +5,13 @@ import glob
 import os
 import re
 import tempfile
+import uuid
+import weakref
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import duckdb
 import pyarrow as pa
@@ -51,10 +54,33 @@ def query(sql: str, reading: str, **tables: Any) -> Iterator[pa.RecordBatch]:
 
 @cache
 def allow_spilling() -> None:
-    """Into a folder that only this user can read, and that goes when the process ends."""
+    _database().cursor().execute(f"SET temp_directory = {literal(_private_folder())}")
+
+
+class ScratchFile:
+    """Text for DuckDB to read, which lasts as long as this object does."""
+
+    def __init__(self) -> None:
+        self.path = Path(_private_folder(), f"{uuid.uuid4()}.txt")
+        weakref.finalize(self, self.path.unlink, missing_ok=True)
+
+    @contextmanager
+    def writing(self, errors: str = "surrogateescape") -> Iterator[TextIO]:
+        try:
+            with self.path.open("w", encoding="utf-8", errors=errors, newline="") as file:
+                yield file
+        except OSError as error:
+            raise FeedskewError(
+                f"Cannot write a working copy: {error}. Make room, or set TMPDIR."
+            ) from error
+
+
+@cache
+def _private_folder() -> str:
+    """Only this user can read it, and it goes when the process ends."""
     folder = tempfile.TemporaryDirectory(prefix="feedskew-")
     atexit.register(folder.cleanup)
-    _database().cursor().execute(f"SET temp_directory = {literal(folder.name)}")
+    return folder.name
 
 
 def path_literal(path: Path) -> str:

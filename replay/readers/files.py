@@ -1,4 +1,4 @@
-"""From what users give as a table to sources. A file's format is told from how it begins."""
+"""From what users give as a table to sources."""
 
 import glob
 import os
@@ -6,28 +6,34 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from monitors.errors import FeedskewError
-from replay.readers.csv_file import CsvFile
-from replay.readers.json_records import JsonFile
-from replay.readers.parquet_file import ParquetFile
-from replay.readers.source import MemorySource, Renames, Source
+from replay.readers.exports.export_file import ExportFile
+from replay.readers.opening import Opener
+from replay.readers.reading import Reading
+from replay.readers.source import MemorySource, Source
 
 Table = Any
 """A path or glob, a list of those, a pandas or Polars data frame, or an Arrow table."""
 
 ARCHIVE_IMPRESSIONS = "impressions"
 
-_DATA_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}
-_UNREAD_SUFFIXES = {".bz2", ".xz", ".lz4", ".zip", ".7z", ".tar", ".xlsx", ".xls"}
-_BEGINNING_BYTES = 1 << 16
+_DATA_SUFFIXES = {".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet"}
+_COMPRESSED_SUFFIXES = {".gz", ".zst"}
 
 
-def open_table(table: Table, name: str, required: Sequence[str], renames: Renames) -> list[Source]:
-    if isinstance(table, str | os.PathLike | list | tuple):
-        return [_open(file, required, renames) for file in expand(table)]
-    return [MemorySource(f"the {name} table", table)]
+def open_table(table: Table, name: str, wanted: Sequence[str], reading: Reading) -> list[Source]:
+    """`wanted` are the columns by which a header is known."""
+    if isinstance(table, Source):
+        return [table]
+    if not isinstance(table, str | os.PathLike | list | tuple):
+        source = MemorySource(f"the {name} table", table)
+        source.is_whole, source.viewer = True, reading.viewer if name == "impressions" else None
+        return [source]
+    opener = Opener(name, wanted, reading)
+    sources = {file: opener.open(file) for file in expand(table)}
+    if name == "impressions":
+        _name_viewers(sources, reading)
+    return [*sources.values()]
 
 
 def expand(paths: Table) -> list[Path]:
@@ -56,28 +62,25 @@ def _files_in(path: Path) -> list[Path]:
         file
         for file in folder.rglob("*")
         if file.is_file() and _DATA_SUFFIXES & {suffix.lower() for suffix in file.suffixes}
-        # Where Spark and its like keep checksums and unfinished copies.
-        if not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
+        # Where Spark, Excel and their like keep checksums, locks and unfinished copies.
+        if not any(part.startswith((".", "_", "~$")) for part in file.relative_to(folder).parts)
     )
 
 
-def _open(file: Path, required: Sequence[str], renames: Renames) -> Source:
-    if file.suffix.lower() in _UNREAD_SUFFIXES:
+def _name_viewers(sources: dict[Path, Source], reading: Reading) -> None:
+    exports = [source for source in sources.values() if isinstance(source, ExportFile)]
+    if len(exports) > 1 and not (reading.viewer or reading.viewer_from):
         raise FeedskewError(
-            f"Cannot read {file}. Save it as CSV, JSON Lines or Parquet; .gz and .zst are read too."
+            f"An export does not say whose feed it is, and there are {len(exports):,} of them. "
+            "Add --viewer NAME if all are one account's, --viewer-from folder if each account "
+            "has a folder, or --viewer-from file if each has one file."
         )
-    try:
-        with pa.input_stream(file) as stream:
-            beginning = stream.read(_BEGINNING_BYTES)
-    except (OSError, pa.ArrowException) as error:
-        raise FeedskewError(f"Cannot read {file}: {error}") from error
-    if beginning.startswith(b"PAR1"):
-        return ParquetFile(file)
-    text = beginning.decode("utf-8-sig", errors="replace")
-    if not text.strip():
-        raise FeedskewError(f"{file} is empty. Check the path, or leave the file out.")
-    if "\0" in text:
-        raise FeedskewError(f"{file} is not text in UTF-8. Save it again as CSV in UTF-8.")
-    if text.lstrip().startswith(("{", "[")):
-        return JsonFile(file, is_array=text.lstrip().startswith("["))
-    return CsvFile(file, text, required, renames)
+    for file, source in sources.items():
+        if reading.viewer_from == "folder":
+            source.viewer = Path(os.path.abspath(file)).parent.name  # noqa: PTH100
+        elif reading.viewer:
+            source.viewer = reading.viewer
+        elif reading.viewer_from == "file" or isinstance(source, ExportFile):
+            source.viewer = (
+                file.with_suffix("") if file.suffix in _COMPRESSED_SUFFIXES else file
+            ).stem

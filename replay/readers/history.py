@@ -1,6 +1,5 @@
 """A finite set of impressions, read in time order whatever the order of its rows."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,18 +9,22 @@ import pyarrow as pa
 from monitors.arrays import Ints
 from monitors.errors import FeedskewError
 from replay.readers import cells
-from replay.readers.database import allow_spilling, query
 from replay.readers.files import Table, open_table
 from replay.readers.layout import CORE, REQUIRED, Layout
-from replay.readers.source import Block, folded
+from replay.readers.people import read_people, spellings_of
+from replay.readers.sorting import sorted_by_last_column
+from replay.readers.source import ARCHIVE_COLUMNS, Block, Source, folded
+from replay.readers.spool import Spool
+from replay.readers.times import Times
 
-# A worker's archive records each row's first window, and the step that the worker used.
-FIRST_WINDOW, WORKER_STEP = "first_window", "worker_step_ms"
+FIRST_WINDOW, WORKER_STEP = ARCHIVE_COLUMNS
 
 # The engine holds a row that comes early in 14 bytes, far more cheaply than a sort would.
 # Past either of these limits the input is sorted after all, on disk if need be.
 MAX_EARLY_ROWS = 50_000_000
 MAX_STEPS_IN_A_BATCH = 2_000
+# Small files are joined into batches of this size, since each batch has a fixed cost.
+MIN_BATCH_ROWS = 1 << 15
 
 
 class Arrivals(NamedTuple):
@@ -33,26 +36,47 @@ class Arrivals(NamedTuple):
 
 
 class History:
-    def __init__(self, impressions: Table, layout: Layout, step_ms: int | None = None) -> None:
-        """`step_ms` is the step that will be measured, if any is."""
+    def __init__(
+        self,
+        impressions: Table,
+        layout: Layout,
+        step_ms: int | None = None,
+        others: Sequence[str] | None = None,
+    ) -> None:
+        """`step_ms` is the step that will be measured, if any is.
+
+        Given the `others` that will be asked for, text is parsed once and not twice.
+        """
         self._layout, self._step_ms = layout, step_ms
-        self._sources = open_table(impressions, "impressions", REQUIRED, layout.renames)
+        self._sources = open_table(impressions, "impressions", REQUIRED, layout.reading)
         self.require(REQUIRED)
+        self._spool, self._spooled = Spool(), list[str]()
+        if others is not None and any(source.is_text for source in self._sources):
+            self._spooled = layout.columns(others)
         sizes, self._earliest, self._latest, jumbled = (
-            np.array([*self._survey()], np.int64).reshape(-1, 4).T
+            np.array([*self._survey(others or ())], np.int64).reshape(-1, 4).T
         )
         self._ends = np.cumsum(sizes)
         self._jumbled = jumbled > 0
         self.rows = int(sizes.sum())
         if not self.rows:
-            raise FeedskewError(f"{self._sources[0].name} has no impressions. Check the input.")
+            why = " ".join(layout.reading.notes.sentences()) or "Check the input."
+            raise FeedskewError(f"{self._sources[0].name} has no impressions. {why}")
         self.span_ms = int(self._latest.max() - self._earliest.min())
         self._settled = np.minimum.accumulate(self._earliest[::-1])[::-1]
         self._is_sorted = not jumbled.any() and (self._latest[:-1] <= self._earliest[1:]).all()
 
     def require(self, columns: Sequence[str]) -> None:
         for source in self._sources:
-            source.find(columns, [], self._layout.renames)
+            spellings_of(source, columns, [], self._layout.reading)
+
+    def require_numbers(self, columns: Sequence[str]) -> None:
+        """Stop at the first cell that is not a number, and say where it is."""
+        for source in self._sources:
+            for block in read_people(source, columns, [], self._layout.reading):
+                for name in columns:
+                    cells.numbers(block, name)
+                source.check(block)
 
     def other_columns(self) -> list[str]:
         """Every column but the `CORE` ones, under its standard name if it has one."""
@@ -67,13 +91,13 @@ class History:
 
     def check(self, others: Sequence[str]) -> None:
         """Stop now if any row is bad. Sorting reads every row first, so it needs no check."""
-        if self._is_sorted:
+        if self._is_sorted and not self._has_spooled(others):
             for _ in self._batches(others):
                 pass
 
     def in_order(self, others: Sequence[str]) -> Iterator[Arrivals]:
         batches = self._batches(others)
-        for batch in batches if self._is_sorted else _sorted_by_last_column(batches):
+        for batch in batches if self._is_sorted else sorted_by_last_column(batches):
             arrival_ms = np.asarray(batch.columns[-1])
             yield Arrivals(_without_last_column(batch), arrival_ms, int(arrival_ms[-1]))
 
@@ -96,58 +120,63 @@ class History:
         most_ms = MAX_STEPS_IN_A_BATCH * (self._step_ms or 1)
         return bool(early_rows.max() <= MAX_EARLY_ROWS and spread_ms <= most_ms)
 
-    def _survey(self) -> Iterator[tuple[int, int, int, np.bool_]]:
-        """For each block: its size, first and last arrival, and whether it is out of order."""
-        for source in self._sources:
-            spellings = source.find(["time"], [FIRST_WINDOW, WORKER_STEP], self._layout.renames)
-            for block in source.read(spellings):
-                times = self._arrival_ms(cells.times(block, "time"), block)
-                source.check(block)
-                if len(block):
-                    yield len(block), times.min(), times.max(), (times[1:] < times[:-1]).any()
+    def _survey(self, others: Sequence[str]) -> Iterator[tuple[int, int, int, np.bool_]]:
+        """For each batch: its size, first and last arrival, and whether it is out of order."""
+        for batch in _gathered(self._parsed(others) if self._spooled else self._arrivals()):
+            if self._spooled:
+                self._spool.add(batch)
+            times = np.asarray(batch.columns[-1])
+            yield len(batch), times.min(), times.max(), (times[1:] < times[:-1]).any()
+
+    def _has_spooled(self, others: Sequence[str]) -> bool:
+        return self._spool.is_whole and {*self._layout.columns(others)} <= {*self._spooled}
 
     def _batches(self, others: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """The last column is the arrival."""
+        if not self._has_spooled(others):
+            return _gathered(self._parsed(others))
+        chosen = [*map(self._spooled.index, self._layout.columns(others)), len(self._spooled)]
+        return (batch.select(chosen) for batch in self._spool)
+
+    def _arrivals(self) -> Iterator[pa.RecordBatch]:
+        for source in self._sources:
+            times = Times(source, self._layout.reading)
+            for block in source.read(source.find(["time"], ARCHIVE_COLUMNS, self._layout.renames)):
+                arrival_ms = self._arrival_ms(times.read(block), block, source)
+                source.check(block)
+                yield pa.record_batch({"arrival": arrival_ms})
+
+    def _parsed(self, others: Sequence[str]) -> Iterator[pa.RecordBatch]:
         names = self._layout.columns(others)
         for source in self._sources:
-            is_archive = {FIRST_WINDOW, WORKER_STEP} <= {*source.column_names}
-            wanted = [*others, FIRST_WINDOW, WORKER_STEP] if is_archive else others
+            is_archive = all(map(source.spelling, ARCHIVE_COLUMNS))
+            wanted = [*others, *ARCHIVE_COLUMNS] if is_archive else others
             for batch, block in self._layout.read(source, wanted):
-                arrival_ms = pa.array(self._arrival_ms(batch["time"], block))
+                arrival_ms = pa.array(self._arrival_ms(batch["time"], block, source))
                 source.check(block)
-                if len(batch):
-                    yield batch.select(names).append_column("arrival", arrival_ms)
+                yield batch.select(names).append_column("arrival", arrival_ms)
 
-    def _arrival_ms(self, times: pa.TimestampArray, block: Block) -> Ints:
+    def _arrival_ms(self, times: pa.TimestampArray, block: Block, source: Source) -> Ints:
         time_ms: Ints = np.asarray(times.view(pa.int64()))
-        if not self._step_ms or not {FIRST_WINDOW, WORKER_STEP} <= block.columns.keys():
+        if not self._step_ms or not {*ARCHIVE_COLUMNS} <= block.columns.keys():
             return time_ms
         # Under another step there is no telling which rows would have been late.
         same_step = np.asarray(block.columns[WORKER_STEP]) == self._step_ms
-        opened_ms = np.asarray(cells.times(block, FIRST_WINDOW).view(pa.int64())) - self._step_ms
+        first_windows = Times(source, self._layout.reading).read(block, FIRST_WINDOW)
+        opened_ms = np.asarray(first_windows.view(pa.int64())) - self._step_ms
         return np.where(same_step, np.maximum(time_ms, opened_ms), time_ms)
+
+
+def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    held, rows = [], 0
+    for batch in filter(len, batches):
+        held.append(batch)
+        if (rows := rows + len(batch)) >= MIN_BATCH_ROWS:
+            yield pa.concat_batches(held) if len(held) > 1 else batch
+            held, rows = [], 0
+    if held:
+        yield pa.concat_batches(held)
 
 
 def _without_last_column(batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch.remove_column(batch.num_columns - 1)
-
-
-def _sorted_by_last_column(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """DuckDB spills to disk what does not fit in memory."""
-    allow_spilling()
-    first = next(batches)
-    # Names that differ only in case would clash in DuckDB.
-    numbered = [f"c{index}" for index in range(first.num_columns)]
-    faults: list[FeedskewError] = []
-
-    def unsorted() -> Iterator[pa.RecordBatch]:
-        try:
-            for batch in itertools.chain([first], batches):
-                yield batch.rename_columns(numbered)
-        except FeedskewError as fault:  # raised through DuckDB, it would lose its message
-            faults.append(fault)
-
-    stream = pa.RecordBatchReader.from_batches(first.rename_columns(numbered).schema, unsorted())
-    for batch in query(f"FROM rows ORDER BY {numbered[-1]}", "the impressions", rows=stream):
-        if faults:
-            raise faults[0]
-        yield batch.rename_columns(first.schema.names).cast(first.schema)

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import repeat
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,8 +13,8 @@ import pyarrow.compute as pc
 
 from monitors.arrays import Bools
 from replay.readers.cells import MAX_ID_BYTES, OVER_LIMIT, may_hold, where
-from replay.readers.database import literal, path_literal, query
-from replay.readers.source import ID_COLUMNS, Block, Source, folded
+from replay.readers.database import literal, query
+from replay.readers.source import ID_COLUMNS, Block, Source, folded, is_blank
 
 MAX_PAGE_ITEMS = 10_000
 MAX_RECORD_BYTES = 8 << 20
@@ -41,61 +40,43 @@ class JsonRecords(Source):
         if self._too_large.any():
             self._records = pc.if_else(self._too_large, None, self._records)
 
-    def read(self, spellings: Mapping[str, str]) -> Iterator[Block]:
-        spellings, done = _one_case(spellings), 0
-        sql = f"SELECT try(from_json(decode(value), {_shape(spellings)})) FROM sent"
+    def read(self, spellings: Mapping[str, str], post: str | None = None) -> Iterator[Block]:
+        spellings, done = one_case(spellings), 0
+        sql = f"SELECT try(from_json(decode(value), {shape(spellings)})) FROM sent"
         for batch in query(sql, self.name, sent=pa.table({"value": self._records})):
-            block = _rows(batch[0], self._records[done:], spellings, done + 1)
+            block = rows_of(batch[0], self._records[done:], spellings, done + 1, post)
             if self._too_large.any():
                 too_large = np.flatnonzero(self._too_large[block.places - 1]).tolist()
                 block.problems |= dict.fromkeys(too_large, TOO_LARGE)
             done += len(batch)
             yield block
 
-
-class JsonFile(Source):
-    """JSON Lines, or one array of records."""
-
-    place = "record"
-
-    def __init__(self, path: Path, is_array: bool) -> None:
-        self.name = str(path)
-        # A broken line then reads as null, which `_rows` reports with its number.
-        form = "'array'" if is_array else "'newline_delimited', ignore_errors = true"
-        file = f"{path_literal(path)}, hive_partitioning = false"
-        self._relation = f"read_json_objects({file}, format = {form})"
-        # From every record: a rare field such as `via` may first appear on the last line.
-        sql = f"""SELECT unnest(keys || flatten(item_keys)) FROM (
-            SELECT DISTINCT json_keys(json) AS keys, CASE WHEN contains(json, '[')
-                THEN list_distinct(json_keys(json, '$.items[*]')) ELSE [] END AS item_keys
-            FROM {self._relation})"""
-        fields = {field for batch in query(sql, self.name) for field in batch[0].to_pylist()}
-        self.column_names = sorted(field for field in fields if folded(field) not in ("", "items"))
-
-    def read(self, spellings: Mapping[str, str]) -> Iterator[Block]:
-        spellings, done = _one_case(spellings), 0
-        sql = f"SELECT from_json(json, {_shape(spellings)}), json FROM {self._relation}"
-        for batch in query(sql, self.name):
-            yield _rows(batch[0], batch[1], spellings, done + 1)
-            done += len(batch)
+    read_with_posts = read
 
 
-def _one_case(spellings: Mapping[str, str]) -> dict[str, str]:
+def one_case(spellings: Mapping[str, str]) -> dict[str, str]:
     """DuckDB cannot hold two fields whose names differ only in case."""
     fields = {folded(own): own for own in reversed([*spellings.values()])}
     return {name: fields[folded(own)] for name, own in spellings.items()}
 
 
-def _shape(spellings: Mapping[str, str]) -> str:
+def shape(spellings: Mapping[str, str]) -> str:
     of_items = [own for name, own in spellings.items() if name not in _OF_THE_PAGE]
     item = dict.fromkeys(of_items or ["author"], "VARCHAR")
     return literal(json.dumps({**dict.fromkeys(spellings.values(), "VARCHAR"), "items": [item]}))
 
 
-def _rows(
-    pages: pa.StructArray, texts: pa.Array, spellings: Mapping[str, str], first_place: int
+def rows_of(
+    pages: pa.StructArray,
+    texts: pa.Array,
+    spellings: Mapping[str, str],
+    first_place: int,
+    post: str | None,
 ) -> Block:
-    """One row for each item, which inherits from its page each field that it lacks."""
+    """One row for each item, which inherits from its page each field that it lacks.
+
+    The field `post` is read only from the records in which an author is missing.
+    """
     too_large = _too_large(pages, spellings)
     if too_large.any():  # before anything is copied for each item
         pages = pages.take(pa.array(np.arange(len(pages)), mask=too_large))
@@ -128,12 +109,17 @@ def _rows(
     block.object_to(too_large[record], _PAGE_TOO_LARGE)
     id_fields = {name: own for name, own in spellings.items() if name in ID_COLUMNS}
     suspects = _suspects(block, id_fields) | where(pages.is_null())[record]
+    posts = {}
     for suspect in np.unique(record[suspects]).tolist():
-        faults = _faults(texts[suspect].as_py(), [*id_fields.values()])
+        looks = _second_look(texts[suspect].as_py(), [*id_fields.values()], post)
         rows = range(starts[suspect], starts[suspect] + lengths[suspect])
-        for row, fault in zip(rows, faults, strict=False):
+        for row, (fault, uri) in zip(rows, looks, strict=False):
             if fault:
                 block.problems.setdefault(row, fault)
+            elif isinstance(uri, str):
+                posts[row] = uri[: 2 * MAX_ID_BYTES]  # a page's is copied for each item
+    if posts:
+        block.columns["post"] = pa.array([*map(posts.get, range(len(block)))], pa.string())
     return block
 
 
@@ -151,15 +137,17 @@ def _suspects(block: Block, id_fields: Mapping[str, str]) -> Bools:
     suspects = np.zeros(len(block), np.bool_)
     for name in id_fields:
         ids = block.columns[name]
-        if name == "author" and ids.null_count:
-            suspects |= where(ids.is_null())
+        if name == "author":
+            suspects |= is_blank(ids)
         if may_hold(ids, b"[{.+tf"):
             suspects |= where(pc.match_substring_regex(ids, _LOOKS_LIKE_JSON))
     return suspects
 
 
-def _faults(text: str | bytes | None, id_fields: Sequence[str]) -> Iterable[str | None]:
-    """For each row of a record, what has the wrong type in it."""
+def _second_look(
+    text: str | bytes | None, id_fields: Sequence[str], post: str | None
+) -> Iterable[tuple[str | None, Any]]:
+    """For each row of a record, what has the wrong type in it, and its field `post`."""
 
     def fault(part: Any) -> str | None:
         if not isinstance(part, dict):
@@ -172,7 +160,10 @@ def _faults(text: str | bytes | None, id_fields: Sequence[str]) -> Iterable[str 
     try:
         page = msgspec.json.decode(text or "")
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return repeat("it is not one JSON object in UTF-8")
+        return repeat(("it is not one JSON object in UTF-8", None))
     if problem := fault(page):
-        return repeat(problem)
-    return [fault(item) for item in page.get("items") or ()]
+        return repeat((problem, None))
+    return [
+        (problem, None) if (problem := fault(item)) else (None, item.get(post) or page.get(post))
+        for item in page.get("items") or [{}]
+    ]

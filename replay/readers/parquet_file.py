@@ -8,6 +8,8 @@ from replay.readers.source import Block, Source
 
 
 class ParquetFile(Source):
+    is_whole = True
+
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         self._relation = f"read_parquet({path_literal(path)}, hive_types_autocast = false)"

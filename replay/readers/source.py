@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from monitors.arrays import Bools, Ints
 from monitors.errors import FeedskewError
@@ -16,8 +17,11 @@ ID_COLUMNS = ("viewer", "author", "via", "account", "follower", "followed", "rep
 STANDARD_COLUMNS = (
     *ID_COLUMNS,
     *("time", "feed", "post", "position", "session", "promoted", "liked", "followers"),
-    *("reposts", "repost_of"),
+    "reposts",
 )
+HANDLE_COLUMNS = {name: f"{name}_handle" for name in ID_COLUMNS} | {"account": "handle"}
+# A worker's archive records each row's first window, and the step that the worker used.
+ARCHIVE_COLUMNS = ("first_window", "worker_step_ms")
 
 Renames = Mapping[str, str]
 """From a standard column's name to the name that it has in the user's tables."""
@@ -41,6 +45,14 @@ class Block:
     def __len__(self) -> int:
         return len(self.places)
 
+    def filter(self, kept: Bools) -> Self:
+        rows = np.cumsum(kept) - 1
+        return type(self)(
+            {name: column.filter(kept) for name, column in self.columns.items()},
+            self.places[kept],
+            {int(rows[row]): problem for row, problem in self.problems.items() if kept[row]},
+        )
+
     def object_to(self, where: Bools, message: str, cells: pa.Array | None = None) -> None:
         """Note a problem with some rows. `{}` in the message stands for the row's cell."""
         for row in np.flatnonzero(where).tolist():
@@ -52,24 +64,52 @@ class Block:
 class Source(ABC):
     name: str
     column_names: list[str]
-    place = "row"
-    """What `Block.places` counts."""
+    is_whole = False
+    """It is a whole file or table, not a part of a stream."""
+    is_text = False
+    """Reading one column takes nearly as long as reading all."""
+    viewer: str | None = None
+    """Whose impressions these are, if no column says."""
 
     @abstractmethod
     def read(self, spellings: Mapping[str, str]) -> Iterator[Block]:
         """Read some columns: `spellings` maps the name to give each to the name it has."""
 
+    def read_with_posts(self, spellings: Mapping[str, str], post: str) -> Iterator[Block]:
+        """As `read`, with the column `post` too wherever an author is missing.
+
+        It is left unread until then, so a table that has every author pays nothing for it.
+        """
+        for block in self.read(spellings):
+            if is_blank(block.columns["author"]).any():
+                break
+            yield block
+        else:
+            return
+        for later in self.read({**spellings, "post": post}):
+            if (is_new := later.places >= block.places[0]).any():
+                yield later if is_new.all() else later.filter(is_new)
+
+    def renames(self, given: Renames) -> Renames:
+        """Those that apply to this source."""
+        return given
+
+    def place(self, number: int) -> str:
+        """One of `Block.places`, as the user can find it."""
+        return f"row {number}"
+
+    def where(self, number: int) -> str:
+        return f"{self.name}, {self.place(number)}"
+
     def spelling(self, name: str) -> str | None:
         """How this table spells a column's name. Case and outer spaces do not matter."""
-        if name in self.column_names:
-            return name
-        return next((own for own in self.column_names if folded(own) == folded(name)), None)
+        return spelled(name, self.column_names)
 
     def find(
         self, required: Sequence[str], optional: Sequence[str], renames: Renames
     ) -> dict[str, str]:
         """The `spellings` for `read`. An optional column that the user has named must be there."""
-        spellings = {}
+        spellings, renames = {}, self.renames(renames)
         for name in (*required, *optional):
             if spelling := self.spelling(renames.get(name, name)):
                 spellings[name] = spelling
@@ -81,8 +121,7 @@ class Source(ABC):
         """Stop at the first problem."""
         if block.problems:
             row = min(block.problems)
-            place = f"{self.place} {block.places[row]}"
-            raise FeedskewError(f"{self.name}, {place}: {block.problems[row]}.")
+            raise FeedskewError(f"{self.where(block.places[row])}: {block.problems[row]}.")
 
 
 class MemorySource(Source):
@@ -112,6 +151,19 @@ def folded(name: str) -> str:
     return name.strip().casefold()
 
 
+def spelled(name: str, columns: Sequence[str]) -> str | None:
+    if name in columns:
+        return name
+    return next((own for own in columns if folded(own) == folded(name)), None)
+
+
+def is_blank(column: pa.Array) -> Bools:
+    """Null, or empty text."""
+    if column.type in (pa.string(), pa.large_string()):
+        return np.asarray(pc.equal(pc.binary_length(column), 0).fill_null(True))
+    return np.asarray(column.is_null(nan_is_null=True))
+
+
 def checked_renames(renames: Renames) -> Renames:
     for standard, own in renames.items():
         if folded(standard) not in STANDARD_COLUMNS or not own.strip():
@@ -130,6 +182,10 @@ def missing_column(
         if name in STANDARD_COLUMNS
         else "Correct the name in --trait or --feed, or give --accounts if the labels are there."
     )
+    if name in HANDLE_COLUMNS and name not in renames and spelled(HANDLE_COLUMNS[name], columns):
+        way_out = "To match by handle, add --ids handle."
+    elif name == "viewer":
+        way_out += " If a file is one viewer's impressions, give --viewer or --viewer-from."
     listed = ", ".join(repr(column[:40]) for column in columns[:30]) or "none"
     return FeedskewError(
         f"{table} has no column {renames.get(name, name)!r}. Its columns are: {listed}. {way_out}"

@@ -1,50 +1,60 @@
-"""The tables beside the impressions: accounts, follows, posts and viewers."""
+"""The tables beside the impressions: accounts, follows and posts."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from monitors.accounts import Accounts
-from monitors.arrays import Keys
 from monitors.errors import FeedskewError
-from monitors.follows import follow_keys
 from monitors.settings import Settings
+from monitors.traits import NOT_A_NUMBER, Trait
 from replay.readers import cells
 from replay.readers.files import Table, open_table
-from replay.readers.source import Renames, Source
+from replay.readers.people import read_people
+from replay.readers.reading import Reading
+from replay.readers.source import Renames
+from replay.readers.text_table import TextTable
+from replay.readers.times import Times
 
 
-def read_accounts(table: Table, settings: Settings, renames: Renames) -> Accounts:
-    sources = open_table(table, "accounts", ["account"], renames)
-    traits = [trait.column for trait in settings.traits]
-    return Accounts(text_table(sources, ["account"], traits, renames), settings)
+def read_accounts(table: Table, settings: Settings, reading: Reading) -> Accounts:
+    columns = [trait.column for trait in settings.traits]
+    sources = open_table(table, "accounts", ["account", *columns], reading)
+    listed = TextTable(sources, "account", columns, reading)
+    try:
+        return Accounts(listed.table, settings)
+    except FeedskewError:
+        for trait in settings.traits:
+            _name_the_faulty_row(listed, trait)
+        raise
 
 
-def read_follows(table: Table, renames: Renames) -> Iterator[pa.RecordBatch]:
-    ids = ["follower", "followed"]
-    rows = 0
-    for batch in _text_batches(open_table(table, "follows", ids, renames), ids, [], renames):
-        rows += len(batch)
-        yield batch
+def read_follows(table: Table, reading: Reading | Renames) -> Iterator[pa.RecordBatch]:
+    reading = reading if isinstance(reading, Reading) else Reading(reading)
+    names, rows = ["follower", "followed"], 0
+    for source in open_table(table, "follows", names, reading):
+        for block in read_people(source, names, [], reading):
+            columns = [cells.ids(block, name, required=True) for name in names]
+            source.check(block)
+            rows += len(block)
+            yield pa.record_batch(columns, names)
     if not rows:
         raise FeedskewError("The follows table has no rows. Check --follows.")
 
 
-def read_follow_keys(table: Table, renames: Renames) -> Keys:
-    return np.concatenate([follow_keys(batch) for batch in read_follows(table, renames)])
-
-
 def read_posts(
-    table: Table, renames: Renames, scores: Sequence[str] = ()
+    table: Table, reading: Reading, scores: Sequence[str] = ()
 ) -> Iterator[pa.RecordBatch]:
     """`time`, `author`, `post`, `repost_of`, `reposts` and `scores`. What is absent is null."""
     required, optional = ["time", "author", *scores], ["post", "repost_of", "reposts"]
-    rows = 0
-    for source in open_table(table, "posts", required, renames):
-        for block in source.read(source.find(required, optional, renames)):
+    reading, rows = replace(reading, numeric=frozenset(scores)), 0
+    for source in open_table(table, "posts", required, reading):
+        times = Times(source, reading)
+        for block in read_people(source, required, optional, reading):
             columns = {
-                "time": cells.times(block, "time"),
+                "time": times.read(block),
                 "author": cells.ids(block, "author", required=True),
                 "post": cells.ids(block, "post"),
                 "repost_of": cells.ids(block, "repost_of"),
@@ -57,29 +67,20 @@ def read_posts(
         raise FeedskewError("The posts table has no rows. Check --posts.")
 
 
-def read_follower_counts(table: Table, renames: Renames) -> Iterator[pa.RecordBatch]:
+def read_follower_counts(table: Table, reading: Reading) -> Iterator[pa.RecordBatch]:
     """`account` and `followers` from the accounts table, with null where it gives no count."""
-    for source in open_table(table, "accounts", ["account"], renames):
-        for block in source.read(source.find(["account"], ["followers"], renames)):
+    for source in open_table(table, "accounts", ["account", "followers"], reading):
+        for block in read_people(source, ["account"], ["followers"], reading):
             columns = cells.ids(block, "account", required=True), cells.numbers(block, "followers")
             source.check(block)
             yield pa.record_batch([*columns], ["account", "followers"])
 
 
-def text_table(
-    sources: Sequence[Source], ids: list[str], others: list[str], renames: Renames
-) -> pa.Table:
-    others = [name for name in dict.fromkeys(others) if name not in ids]
-    schema = pa.schema([(name, pa.string()) for name in ids + others])
-    return pa.Table.from_batches(_text_batches(sources, ids, others, renames), schema)
-
-
-def _text_batches(
-    sources: Sequence[Source], ids: list[str], others: list[str], renames: Renames
-) -> Iterator[pa.RecordBatch]:
-    for source in sources:
-        for block in source.read(source.find(ids + others, [], renames)):
-            columns = {name: cells.ids(block, name, required=True) for name in ids}
-            columns |= {name: cells.texts(block, name) for name in others}
-            source.check(block)
-            yield pa.record_batch(columns)
+def _name_the_faulty_row(listed: TextTable, trait: Trait) -> None:
+    """`Accounts` finds these faults too, but knows nothing of files."""
+    column = listed.column(trait.column)
+    labels = trait.labels(column)
+    for row in np.flatnonzero(labels == NOT_A_NUMBER)[:1].tolist():
+        complaint = trait.complaint(column[row].as_py())
+        raise FeedskewError(f"{listed.where(row)}: {complaint}. Correct that cell or empty it.")
+    listed.require_agreement(labels, f"labels for {trait}")

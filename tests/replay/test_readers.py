@@ -111,6 +111,7 @@ def test_partitioned_parquet_takes_columns_from_its_folders(tmp_path):
 @pytest.mark.parametrize("early_rows", [0, 10**6])
 def test_disorder_across_batches_is_sorted_or_waited_out(monkeypatch, early_rows):
     monkeypatch.setattr(history, "MAX_EARLY_ROWS", early_rows)
+    monkeypatch.setattr(history, "MIN_BATCH_ROWS", 1)
     monkeypatch.setattr(source.MemorySource.__init__, "__defaults__", (2,))
     for seed in range(10):
         assert_is_the_example(pa.Table.from_pylist(random.Random(seed).sample(ROWS, len(ROWS))))
@@ -162,12 +163,12 @@ BAD_FILES = {
     "line 6: promoted is 'maybe'": TEXT.replace("true", "maybe"),
     "line 6: the id '1.23457E.18' was rounded": TEXT.replace("shop", "1.23457E+18"),
     "longer than 1024 bytes": TEXT.replace("shop", "s" * 1025),
-    "Line: 12.*Expected Number of Columns": TEXT.replace("cat,x", "cat,x,y,z,w"),
+    "line 12: the header has 6 cells, but this row has 9": TEXT.replace("cat,x", "cat,x,y,z,w"),
     "has no impressions": TEXT.splitlines()[0],
     "is empty": "",
-    "UTF-8": TEXT.encode("utf-16"),
-    "record 4: it is not one JSON object": LINES.replace('"c"', "oops", 1),
-    "record 5: author is neither": LINES.replace('"shop"', "1.5"),
+    "UTF-8": TEXT.encode("utf-16-le"),
+    "line 4: it is not one JSON object": LINES.replace('"c"', "oops", 1),
+    "line 5: author is neither": LINES.replace('"shop"', "1.5"),
     "Cannot read": b"PAR1 and nothing else",
 }
 
@@ -181,6 +182,7 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, message):
 
 def test_a_bad_row_met_while_sorting_keeps_its_message(monkeypatch):
     monkeypatch.setattr(history, "MAX_EARLY_ROWS", 0)
+    monkeypatch.setattr(history, "MIN_BATCH_ROWS", 1)
     monkeypatch.setattr(source.MemorySource.__init__, "__defaults__", (2,))
     with pytest.raises(feedskew.FeedskewError, match=r"^the impressions table, row 13: the viewer"):
         measure(pa.Table.from_pylist([*ROWS[::-1], ROWS[0] | {"viewer": None}]))

@@ -1,6 +1,6 @@
 """Bluesky's `getTimeline` and `getFeed`. An entry is the original, and names its reposter."""
 
-from replay.readers.exports.item import Account, Item, Json, Repost
+from replay.readers.exports.item import Account, Item, Json, Page, Repost, inside
 
 _REPOST = "app.bsky.feed.defs#reasonRepost"
 _BROKEN_HANDLE = "handle.invalid"
@@ -13,6 +13,14 @@ def impression(entry: Json, credit: str = "via") -> Json:
     'at://did:plc:a/p/1'
     """
     return item(entry).impression(credit)
+
+
+def page(record: Json) -> Page | None:
+    """A saved answer, or one entry of one. Neither says which feed it is from."""
+    entries = record["feed"] if isinstance(record.get("feed"), list) else [record]
+    if all(inside(entry, "post", "author", "did") for entry in entries[:1]):
+        return Page([*map(item, entries)], "bluesky")
+    return None
 
 
 def item(entry: Json) -> Item:
@@ -36,7 +44,7 @@ def account(profile: Json) -> Account:
         handle=None if handle == _BROKEN_HANDLE else handle,
         followers=profile.get("followersCount"),
         bot="bot" in values,
-        verified=(profile.get("verification") or {}).get("verifiedStatus") == "valid",
+        verified=inside(profile, "verification", "verifiedStatus") == "valid",
         # An empty cell would leave the account out of a trait, where it should count against it.
         labels=" ".join(values) or "none",
     )

@@ -55,5 +55,25 @@ class Item(NamedTuple):
         )
 
 
+class Page(NamedTuple):
+    """What one record of an export holds."""
+
+    items: list[Item]
+    feed: str | None
+    """None if they were not shown in a feed."""
+    collected: Time | None = None
+    visit: str | None = None
+    """Positions run on through the pages of one visit."""
+    is_control: bool = False
+    """It is a notice or an error, in place of posts."""
+
+
+def inside(record: Any, *path: str) -> Any:
+    """The value at a path, or None if any step is missing."""
+    for key in path:
+        record = record.get(key) if isinstance(record, dict) else None
+    return record
+
+
 def _known(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}

@@ -2,12 +2,17 @@
 
 from urllib.parse import urlsplit
 
-from replay.readers.exports.item import Account, Item, Json, Repost
+from replay.readers.exports.item import Account, Item, Json, Page, Repost, inside
 
 
 def impression(status: Json, credit: str = "via", domain: str | None = None) -> Json:
     """The impression's fields for one status, less its time, viewer and feed."""
     return item(status, domain).impression(credit)
+
+
+def page(record: Json) -> Page | None:
+    """A saved page is an array of such records."""
+    return Page([item(record)], "mastodon") if inside(record, "account", "acct") else None
 
 
 def item(status: Json, domain: str | None = None) -> Item:
