@@ -1,8 +1,9 @@
 """Generated impressions: many viewers, heavy-tailed authors, 19-digit ids as text."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +32,16 @@ class Workload:
     @property
     def end_ms(self) -> int:
         return START_MS + self.days * DAY_MS
+
+    @property
+    def name(self) -> str:
+        """Differs between workloads, and suits a file or a topic."""
+        return "-".join(f"{value:.10g}" for value in astuple(self))
+
+    def share(self, share: float) -> Self:
+        """Fewer viewers, or more, who each see as much."""
+        impressions, viewers = round(self.impressions * share), round(self.viewers * share)
+        return replace(self, impressions=impressions, viewers=max(viewers, 1))
 
     def chunks(self) -> Iterator[pa.Table]:
         random = np.random.default_rng(0)
