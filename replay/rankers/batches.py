@@ -19,7 +19,7 @@ Labels = NDArray[np.int8]
 POSITIVE, NEGATIVE, UNLABELLED = 1, 0, -1
 
 
-def starts_of(sizes: NDArray[np.integer]) -> Ints:
+def starts_of(sizes: NDArray[np.integer | np.bool_]) -> Ints:
     starts = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=starts[1:])
     return starts
