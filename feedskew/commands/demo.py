@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 
 from feedskew.commands import terminal
 from feedskew.commands.monitor import present
+from feedskew.demo_platform import CHANGE_MS, DAYS, TRAIT, demo_platform
 from feedskew.history_run import HistoryRun
 from feedskew.plan import Plan
 from feedskew.results import ResultFiles
@@ -14,7 +15,6 @@ from monitors.errors import FeedskewError
 from monitors.local import Published
 from monitors.measures import plain_rows
 from monitors.windows import time_text
-from replay.feeds.demo import CHANGE_MS, DAYS, TRAIT, demo_platform
 
 # While serving, the demo takes long enough for a scraper to see the change happen.
 _SERVING_SECONDS = 30

@@ -10,7 +10,6 @@ from monitors.errors import FeedskewError
 from replay.rankers.batches import Numbers, starts_of
 
 ACCOUNTS, CORE, FOLLOWS = 173_000, 5_599, 1_500_000
-_TAIL = 0.8
 
 
 @dataclass(frozen=True)
@@ -46,16 +45,20 @@ class Graph:
 
 
 def generate_graph(
-    random: np.random.Generator, accounts: int = ACCOUNTS, core: int = CORE, follows: int = FOLLOWS
+    random: np.random.Generator,
+    accounts: int = ACCOUNTS,
+    core: int = CORE,
+    follows: int = FOLLOWS,
+    tail: float = 0.8,
 ) -> Graph:
-    """Each follow starts at a random core account, and ends at one drawn by `rank ** -0.8`."""
+    """Each follow starts at a random core account, and ends at one drawn by `rank ** -tail`."""
     if not 0 < core <= accounts or not 0 < follows <= core * (accounts - 1) // 2:
         raise FeedskewError(
             f"Cannot generate {follows:,} follows from {core:,} of {accounts:,} accounts. The core "
             "is part of the accounts, and follows at most half of them."
         )
     members, by_rank = random.choice(accounts, core, replace=False), random.permutation(accounts)
-    weights = np.arange(1, accounts + 1) ** -_TAIL
+    weights = np.arange(1, accounts + 1) ** -tail
     pairs = np.zeros(0, np.int64)
     # A repeat or a self-follow is drawn again.
     while missing := follows - len(pairs):

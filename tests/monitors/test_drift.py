@@ -9,8 +9,8 @@ import pytest
 import feedskew
 from benchmarks.drift import WEEK, as_difference, delay, false_alarms, ours
 from benchmarks.drift_series import HOUR_MS, KINDS, Kind
+from feedskew.demo_platform import CHANGE_MS, TRAIT, demo_platform
 from monitors.drift.series import Observation, Series, State
-from replay.feeds.demo import TRAIT, demo_platform
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -111,12 +111,25 @@ def test_viewers_who_all_agree_raise_no_alert_until_they_move():
     assert (found["test", "blocal"]["expected"], found["test", "blocal"]["value"]) == (-0.1, 0.9)
 
 
-@pytest.mark.parametrize("seed", [0, 2, 3])
+@pytest.mark.parametrize("seed", [0, 1, 3])
 def test_a_rare_illusion_that_becomes_common_and_noisy_alerts_once(seed):
     demo = demo_platform(seed)
     options = {"trait": TRAIT, "accounts": demo.accounts, "step": "15m"}
     found = feedskew.measure(demo.impressions, per_viewer=False, **options).alerts.to_pylist()
     assert [row["feed"] for row in found if row["measure"] == "illusion_share"] == ["ranked"]
+
+
+@pytest.mark.parametrize("seed", [1, 4])
+def test_the_demo_alerts_soon_after_its_change_and_nowhere_else(seed):
+    demo = demo_platform(seed)
+    found = feedskew.measure(
+        demo.impressions, trait=TRAIT, accounts=demo.accounts, per_viewer=False
+    )
+    raised = found.alerts.to_pylist()
+    assert [(row["feed"], row["direction"]) for row in raised] == [("ranked", "up")] * 4
+    assert all(
+        0 < 1000 * row["window_end"].timestamp() - CHANGE_MS <= 4 * HOUR_MS for row in raised
+    )
 
 
 def test_daily_steps_are_watched_too():
