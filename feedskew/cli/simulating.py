@@ -1,13 +1,77 @@
 """The commands that run the simulator."""
 
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from feedskew.cli import options as o
+from feedskew.cli.groups import grouped, plan_of
+from feedskew.cli.input_options import Column
+from feedskew.cli.source_options import SourceOptions
+from monitors.errors import FeedskewError
 
 commands = typer.Typer()
+
+
+@dataclass(frozen=True)
+class SimulationOptions:
+    """None leaves the choice to `Request`."""
+
+    rankers: Annotated[
+        list[str] | None,
+        o.option(
+            "rankers",
+            "A,B",
+            "Grid",
+            "Names, module:name, or all; else the five that need no training.",
+        ),
+    ] = None
+    prevalence: Annotated[
+        list[str] | None,
+        o.option("prevalence", "P,..", "Grid", "The share of accounts with the trait; else 0.15."),
+    ] = None
+    rho: Annotated[
+        list[str] | None,
+        o.option("rho", "R", "Grid", "Swap labels to this correlation with followers."),
+    ] = None
+    lengths: Annotated[
+        list[str] | None, o.option("lengths", "N,..", "Grid", "Posts in a feed; else 30.")
+    ] = None
+    ticks: Annotated[int | None, o.option("ticks", "N", "Grid", "Hours to simulate; else 36.")] = (
+        None
+    )
+    replicates: Annotated[
+        int | None, o.option("replicates", "N", "Grid", "Two or more give intervals; else 1.")
+    ] = None
+    base: Annotated[
+        str | None, o.option("base", "RANKER", "Grid", "What calibrated wraps; else popularity.")
+    ] = None
+    tolerance: Annotated[
+        float | None,
+        o.option("tolerance", "AUTHORS", "Grid", "How far calibrated may stray; else 0.75."),
+    ] = None
+    population: Annotated[
+        int | None, o.option("population", "N", "Graph", "Accounts to generate; else 173000.")
+    ] = None
+    core: Annotated[
+        int | None, o.option("core", "N", "Graph", "Accounts whose feeds are traced; else 5599.")
+    ] = None
+    follows: Annotated[
+        str | None, o.option("follows", "FILE", "Graph", "Your graph, in place of a generated one.")
+    ] = None
+    accounts: Annotated[
+        str | None, o.option("accounts", "FILE", "Graph", "Its labels, or counts of followers.")
+    ] = None
+    trait: Annotated[
+        list[str] | None,
+        o.option("trait", "TRAIT", "Graph", "A real trait, in place of a drawn one."),
+    ] = None
+    unlisted: Annotated[
+        str | None, o.option("unlisted", "unlabelled|negative", "Graph", "Those not in --accounts.")
+    ] = None
 
 
 @commands.command()
@@ -27,3 +91,39 @@ def demo(
         demo.save(save, seed)
     else:
         demo.demo(out, listen if serve else None, seed)
+
+
+@commands.command()
+@grouped
+def simulate(
+    model: SimulationOptions,
+    source: SourceOptions,
+    brokers: o.KafkaOptions,
+    column: Column = None,
+    seed: o.Seed = 0,
+    out: o.Out = o.DEFAULT_OUT,
+    config: o.Config = None,
+) -> None:
+    """See what rankers do to a simulated platform, hour by hour. Needs no input."""
+    from feedskew.commands.simulate import simulate
+    from feedskew.simulation import Request
+
+    given = {name: value for name, value in asdict(model).items() if value is not None}
+    for name, kind in {"rankers": str, "lengths": int, "prevalence": float, "rho": float}.items():
+        if name in given:
+            given[name] = _parsed(name, given[name], kind)
+    for name in {"rho", "trait"} & given.keys():
+        given[name], *others = given[name]
+        if others:
+            raise FeedskewError(f"A simulation takes one --{name}. Run it once for each.")
+    request = Request(**given, seed=seed, columns=plan_of(column=column).columns)
+    simulate(request, out, source.destination(brokers))
+
+
+def _parsed(name: str, texts: list[str], kind: Callable[[str], object]) -> list[object]:
+    """A list comes with commas, or by repeating its option."""
+    try:
+        return [kind(part) for text in texts for part in text.split(",")]
+    except ValueError:
+        numbers = "whole numbers" if kind is int else "numbers"
+        raise FeedskewError(f"--{name} takes {numbers}; not {','.join(texts)!r}.") from None

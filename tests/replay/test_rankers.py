@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import replace
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -17,11 +16,7 @@ SETUP = Setup(np.random.default_rng(0).pareto(1.2, ACCOUNTS).round(), seed=1)
 LABELS = np.random.default_rng(1).choice(np.array([1, 0, -1], np.int8), ACCOUNTS, p=[0.2, 0.7, 0.1])
 LEARNED = ["nmf", "logistic", "ncf", "wide-deep"]
 PLUGINS = [f"{__name__}:{name}" for name in ("fewest_followers", "Learner", "Quota")]
-ALL = [
-    *(name for name, path in RANKERS.items() if find_spec(path.split(":")[0])),
-    "column:quality",
-    *PLUGINS,
-]
+ALL = [*RANKERS, "column:quality", *PLUGINS]
 
 
 def fewest_followers(sessions):

@@ -1,0 +1,1 @@
+"""A grid of simulations: `runs` plays them, `meter` measures each tick, `report` draws them."""
