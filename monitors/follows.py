@@ -47,6 +47,13 @@ class Follows:
             _search(self._followed, self._starts, self.numbers(viewers), authors, found)
         return found
 
+    def of(self, viewers: Keys) -> tuple[Keys, Keys]:
+        """The follower and the followed, for each follow of these viewers."""
+        numbers = self.numbers(viewers)
+        starts, sizes = self._starts[numbers], np.diff(self._starts)[numbers]
+        places = np.arange(sizes.sum()) + (starts - np.cumsum(sizes) + sizes).repeat(sizes)
+        return viewers.repeat(sizes), self._followed[places]
+
     def _totals(self, accounts: Accounts | None) -> Ints:
         traits = accounts.labels.shape[1] if accounts else 1
         totals = np.zeros((len(self._starts) - 1, traits, 3), np.int64)

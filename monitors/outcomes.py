@@ -26,6 +26,17 @@ class Outcome(IntEnum):
         return self.name.lower()
 
 
+LEFT_OUT = {
+    Outcome.NO_AUTHOR: "without an author",
+    Outcome.PROMOTED: "promoted (--keep-promoted counts them)",
+    Outcome.OWN_POST: "viewers' own posts",
+    Outcome.EXPIRED: "expired: their windows had closed (unsorted history belongs in a file)",
+    Outcome.FUTURE: "dated in the future",
+    Outcome.MALFORMED: "malformed",
+    Outcome.OVERSIZED: "oversized",
+}
+
+
 def outcome_counts(outcomes: Bytes) -> Ints:
     """How many there are of each outcome."""
     others = outcomes[outcomes != Outcome.COUNTED.value]

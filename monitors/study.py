@@ -1,6 +1,8 @@
 """The settings and tables of one measurement, and how they turn impressions into numbers."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -81,6 +83,15 @@ class Study:
         """The columns that impressions must carry beyond the standard ones."""
         traits = self.settings.traits if self.labels_on_impressions else ()
         return list(dict.fromkeys(trait.column for trait in traits))
+
+    def over(self, windows: Windows, with_traits: bool = True) -> Self:
+        """The same tables, for other windows."""
+        other = copy.copy(self)
+        other.settings = replace(self.settings, windows=windows)
+        if not with_traits:
+            other.settings, other.accounts = Settings(windows), None
+            other.traits, other.prevalence, other.labels_on_impressions = [None], [None], False
+        return other
 
     def encode(self, batch: pa.RecordBatch) -> Rows:
         """Credit, label and screen a batch with `time`, `viewer`, `author` and `feed`."""

@@ -1,7 +1,7 @@
 """The results of an offline run: `results.duckdb`, CSV files and `report.html`."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -22,7 +22,7 @@ _MEMORY_LIMIT = "1GB"
 
 class Output:
     def __init__(self, drafts: Path, scratch: Path, database: duckdb.DuckDBPyConnection) -> None:
-        self._drafts = drafts
+        self._drafts, self._names = drafts, set[str]()
         self.scratch = scratch
         """A private folder, which goes when the run ends."""
         self.database = database
@@ -30,12 +30,19 @@ class Output:
 
     def store(self, name: str, table: pa.Table) -> None:
         """Add rows to a table of the database. The first rows create it."""
-        self.database.register("new_rows", table)
-        self.database.execute(
-            f"CREATE TABLE IF NOT EXISTS {identifier(name)} AS FROM new_rows LIMIT 0;"
-            f"INSERT INTO {identifier(name)} BY NAME FROM new_rows"
-        )
-        self.database.unregister("new_rows")
+        self.add(name, "FROM rows", table)
+
+    def add(
+        self, name: str, sql: str, rows: pa.Table | None = None, values: Sequence[object] = ()
+    ) -> None:
+        """Add a query's rows to a table. The query may read `rows`."""
+        verb = f"INSERT INTO {name} BY NAME" if name in self._names else f"CREATE TABLE {name} AS"
+        self._names.add(name)
+        if rows is not None:
+            self.database.register("rows", rows)
+        self.database.execute(f"{verb} {sql}", values)
+        if rows is not None:
+            self.database.unregister("rows")
 
     def fetch(self, sql: str, *values: object) -> pa.Table:
         table = self.database.sql(sql, params=values or None).to_arrow_table()

@@ -111,8 +111,8 @@ def dots(
         traces.append({"x": [mean], "y": [row + 0.22], "hoverinfo": "x", "marker": marker})
     layout = _rows_layout([level["group"] for level in levels], 46, _axis(x_title, x_format))
     if reference is not None:
-        line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1}
-        layout["shapes"] = [line | {"x0": reference, "x1": reference, "line": {"width": 1}}]
+        upright = {"x0": reference, "x1": reference, "yref": "paper", "y0": 0, "y1": 1}
+        layout["shapes"] = [upright | {"type": "line", "line": {"width": 1.2, "dash": "dot"}}]
     summary = pa.Table.from_pylist([*levels]).select(["group", "mean", "low", "high"])
     rows = pa.concat_tables([summary, points], promote_options="permissive")
     return Chart(title, note, rows, traces, layout)

@@ -15,7 +15,7 @@ function plotOf(figure) {
       legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
       ...layout,
       xaxis: { ...AXIS, ...layout.xaxis },
-      yaxis: { ...AXIS, ticksuffix: " ", ...layout.yaxis },
+      yaxis: { ...AXIS, ticklabelstandoff: 6, ...layout.yaxis },
     },
     config: { displayModeBar: false, responsive: true },
   };

@@ -1,7 +1,7 @@
 """Rolling windows: impressions wait for their first window, count, and leave after their last."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -110,10 +110,10 @@ class Engine:
             self.last_closed = window
             self._count_waiting()
 
-    def viewers(self, names: pa.StringArray | None = None) -> pa.Table:
+    def viewers(self, names: pa.StringArray | None = None, counts: Sequence[str] = ()) -> pa.Table:
         """The measures of all viewers, or of those named, in the first window not yet closed."""
         end_ms = self._windows.end_ms(self.last_closed + 1) if self._counted else 0
-        return viewer_table(self.study, self._roster, self._tally, end_ms, names)
+        return viewer_table(self.study, self._roster, self._tally, end_ms, names, counts)
 
     def _start_tallies(self) -> None:
         self._tally = self._step_tally = Tally(self.study, self._roster)

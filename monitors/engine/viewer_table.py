@@ -1,5 +1,7 @@
 """The published columns of each viewer."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,9 +15,17 @@ from monitors.study import Study
 
 
 def viewer_table(
-    study: Study, roster: Roster, tally: Tally, end_ms: int, names: pa.StringArray | None
+    study: Study,
+    roster: Roster,
+    tally: Tally,
+    end_ms: int,
+    names: pa.StringArray | None,
+    counts: Sequence[str],
 ) -> pa.Table:
-    """One row for each feed, trait and viewer with an impression, in no set order."""
+    """One row for each feed, trait and viewer with an impression, in no set order.
+
+    `counts` names further `COUNTERS` to give.
+    """
     slots = np.flatnonzero(tally.counters[:, 0]["impressions"])
     if names is not None:
         slots = slots[np.isin(roster.members["key"][slots], id_keys(names))]
@@ -33,6 +43,7 @@ def viewer_table(
         viewer=roster.names(slots).take(viewer),
         impressions=counters["impressions"],
         authors=counters["authors"],
+        **{name: counters[name] for name in counts},
         author_share=author_share,
         impression_share=impression_share,
         blocal=author_share - np.array(study.prevalence, float)[trait],

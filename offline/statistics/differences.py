@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 from statsmodels.stats.multitest import multipletests
 
+from offline.statistics.correlations import pearson
 from offline.statistics.levels import NO_SPREAD, Sample, cannot_tell, t_margin
 
 
@@ -41,7 +42,7 @@ def difference(a: Sample, b: Sample) -> Difference:
         # Taken from the differences, since the general form would cancel to noise.
         test, variance = "paired", float((a.values - b.values).var(ddof=1)) / shared
     else:
-        r = _correlation(a.values[in_a], b.values[in_b])
+        r = pearson(a.values[in_a], b.values[in_b])
         test = "derrick" if shared else "welch"
         variance = part_a + part_b - 2 * r * a.deviation * b.deviation * shared / (n_a * n_b)
     if variance * max(n_a, n_b) < NO_SPREAD**2:
@@ -59,9 +60,3 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     tested = [p for p in p_values if p is not None]
     adjusted = iter(multipletests(tested, method="holm")[1].tolist() if tested[1:] else tested)
     return [None if p is None else next(adjusted) for p in p_values]
-
-
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    if len(first) < 2 or min(first.std(), second.std()) < NO_SPREAD:
-        return 0.0
-    return float(np.corrcoef(first, second)[0, 1])

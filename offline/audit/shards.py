@@ -1,0 +1,123 @@
+"""Impressions on disk, split by viewer: each shard can be measured alone, in little memory."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from monitors.arrays import Bytes
+from monitors.errors import FeedskewError
+from monitors.intake import Intake
+from monitors.outcomes import Outcome
+from monitors.windows import DAWN
+from offline.audit.settings import Evidence
+from replay.readers.database import path_literal
+
+_CELLS_IN_A_SHARD = 12_000_000
+_ROWS_AT_ONCE = 1 << 20
+_MAX_OPEN_FILES = 200
+
+
+def shard_rows(traits: int) -> int:
+    return _CELLS_IN_A_SHARD // (5 + traits)
+
+
+def label_columns(labels: Bytes) -> dict[str, Bytes]:
+    return {f"label_{trait}": labels[:, trait] for trait in range(labels.shape[1])}
+
+
+@dataclass
+class Shards:
+    """Each shard is a query. `time` and `arrival` are the engine's; `seen_at` is the true time."""
+
+    queries: list[str]
+    intake: Intake
+    last_window: int = DAWN
+    out_of_network: int = 0
+
+    @property
+    def everything(self) -> str:
+        return " UNION ALL ".join(self.queries)
+
+
+def write_shards(evidence: Evidence, in_network: bool, folder: Path) -> Shards:
+    count = min(evidence.rows // shard_rows(len(evidence.study.traits)) + 1, _MAX_OPEN_FILES)
+    shards, writers = Shards([], Intake(evidence.study)), dict[int, pq.ParquetWriter]()
+    with ExitStack() as files:
+        for rows in _gathered(_usable(evidence, in_network, shards)):
+            shard = (np.asarray(rows["viewer_key"]) % np.uint64(count)).astype(np.uint8)
+            rows, sizes = rows.take(np.argsort(shard, kind="stable")), np.bincount(shard)
+            for number in np.flatnonzero(sizes).tolist():
+                if number not in writers:
+                    writers[number] = files.enter_context(_writer(folder, number, rows.schema))
+                writers[number].write(rows.slice(sizes[:number].sum(), sizes[number]))
+    if mismatch := shards.intake.mismatch():
+        raise FeedskewError(mismatch)
+    if not writers:
+        raise FeedskewError(_why_none_is_usable(shards))
+    shards.queries = [
+        f"SELECT *, file_row_number AS place FROM read_parquet("
+        f"{path_literal(folder / f'{number}.parquet')}, hive_partitioning = false)"
+        for number in sorted(writers)
+    ]
+    return shards
+
+
+def _usable(evidence: Evidence, in_network: bool, shards: Shards) -> Iterator[pa.RecordBatch]:
+    days, windows = evidence.days, evidence.study.settings.windows
+    for rows, (batch, arrival_ms, _) in evidence.impressions:
+        seen_at, arrival_ms = rows.time_ms, days.engine_time(arrival_ms)
+        rows.time_ms = days.engine_time(seen_at)
+        first_windows = rows.arrive(windows, windows.first_after(arrival_ms))
+        shards.last_window = int(first_windows.max(initial=shards.last_window, where=rows.accepted))
+        shards.intake.note(rows)
+        usable = rows.counted & (rows.followed | (not in_network))
+        shards.out_of_network += int(rows.counted.sum() - usable.sum())
+        nothing = pa.nulls(len(batch), pa.string())
+        columns = {
+            "time": rows.time_ms,
+            "arrival": arrival_ms,
+            "seen_at": seen_at,
+            "day": days.of(seen_at),
+            "position": batch["position"] if "position" in batch.schema.names else nothing,
+            "feed": batch["feed"],
+            "segment": batch[evidence.by_impression] if evidence.by_impression else nothing,
+            "viewer": rows.viewer,
+            "viewer_key": rows.viewer_key,
+            "author_key": rows.author_key,
+        }
+        kept = pa.record_batch(columns | label_columns(rows.labels))
+        yield kept if usable.all() else kept.filter(usable)
+
+
+def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Or each of many shards would get a few rows at a time."""
+    held: list[pa.RecordBatch] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) >= _ROWS_AT_ONCE:
+            yield pa.concat_batches(held)
+            held = []
+    if held:
+        yield pa.concat_batches(held)
+
+
+def _writer(folder: Path, number: int, schema: pa.Schema) -> pq.ParquetWriter:
+    return pq.ParquetWriter(
+        folder / f"{number}.parquet", schema, use_dictionary=False, write_statistics=False
+    )
+
+
+def _why_none_is_usable(shards: Shards) -> str:
+    if shards.out_of_network:
+        return (
+            "No impression is from an account that its viewer follows, so --in-network leaves "
+            "none. Check that the follows use the same ids as the impressions."
+        )
+    outcomes = shards.intake.outcomes
+    reasons = [f"{outcomes[kind]:,} {kind}".replace("_", " ") for kind in Outcome if outcomes[kind]]
+    return f"Every impression is left out ({', '.join(reasons)}), so there is nothing to audit."
