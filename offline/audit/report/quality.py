@@ -57,8 +57,8 @@ def _side_tables(facts: Facts) -> Iterator[str]:
                 count(DISTINCT viewer) AS everyone FROM viewer_means"""
         )
         advice = " Check that the follows use the same ids." * (not row["known"])
-        everyone = counted(row["everyone"], "viewer")
-        yield f"Follows are known for {row['known']:,} of {everyone}.{advice}"
+        viewers = counted(row["everyone"], "viewer")
+        yield f"Follows are known for {row['known']:,} of {viewers}.{advice}"
     if facts.has_posts:
         (row,) = facts.rows(
             """SELECT (SELECT sum(viewers)::BIGINT FROM activity_windows) AS known,
