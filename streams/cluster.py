@@ -18,7 +18,7 @@ from monitors.errors import FeedskewError
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 _CONNECT_MS = 10_000
 # As long as kafka-python's producer keeps trying.
-_OUTAGE_S = 120
+OUTAGE_S = 120
 
 _CHECK_BROKER = "Check the address, --tls and --sasl. `make kafka` starts a local broker."
 _WAYS_OUT = {
@@ -89,21 +89,23 @@ class Cluster:
         return self.connection() | waits
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """Turn a client's failure into a message with the way out."""
+    def explaining(self, quiet: bool = True) -> Iterator[None]:
+        """Turn a client's failure into a message with the way out. `quiet` mutes its own log."""
         # kafka-python retries quietly and raises a time-out: the cause is only in its log.
         failures, logger = _LoggedCause(), logging.getLogger("kafka")
         logger.addHandler(failures)
-        logger.propagate = False
+        logger.propagate = logger.propagate and not quiet
         try:
             yield
         except errors.KafkaError as error:
             cause = (failures.cause if "Unable to bootstrap" in str(error) else "") or str(error)
-            verb = "Cannot reach" if _is_passing(error) else "Refused by"
-            way_out = _way_out(cause) or _CHECK_BROKER
-            raise FeedskewError(f"{verb} Kafka at {self.kafka} ({cause}). {way_out}") from error
+            raise self.failure(cause, _is_passing(error)) from error
         finally:
             logger.removeHandler(failures)
+
+    def failure(self, cause: str, is_passing: bool) -> FeedskewError:
+        verb, way_out = "Cannot reach" if is_passing else "Refused by", _way_out(cause)
+        return FeedskewError(f"{verb} Kafka at {self.kafka} ({cause}). {way_out or _CHECK_BROKER}")
 
     def _ssl_context(self) -> ssl.SSLContext:
         try:
@@ -129,7 +131,7 @@ class Cluster:
 
 def patiently(request: Callable[[], _Result]) -> _Result:
     """Ask again while the broker is away, as during its restart."""
-    deadline = time.monotonic() + _OUTAGE_S
+    deadline = time.monotonic() + OUTAGE_S
     while True:
         try:
             return request()

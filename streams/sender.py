@@ -12,7 +12,7 @@ _BATCH_BYTES = 512 << 10
 _LINGER_MS = 10
 
 
-def open_producer(cluster: Cluster) -> KafkaProducer:
+def open_producer(cluster: Cluster, **options: Any) -> KafkaProducer:
     return KafkaProducer(
         **cluster.blocking_client(),
         enable_idempotence=True,
@@ -21,6 +21,7 @@ def open_producer(cluster: Cluster) -> KafkaProducer:
         linger_ms=_LINGER_MS,
         max_request_size=LARGEST_MESSAGE,
         metrics_enabled=False,
+        **options,
     )
 
 

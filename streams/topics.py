@@ -15,6 +15,8 @@ WINDOWS, REJECTED = "windows", "rejected"
 DEFAULT_PARTITIONS = 4
 MAX_PARTITIONS = 1_000
 LARGEST_MESSAGE = 64 << 20
+LARGEST_PAGE = 1_000_000
+"""Within a broker's default limit of 1 MiB, with room for the key and the envelope."""
 
 _WEEK_MS = 7 * 86_400_000
 _FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
@@ -35,6 +37,9 @@ class Topics:
 
     def close(self) -> None:
         self._admin.close()
+
+    def exists(self, name: str) -> bool:
+        return name in self._admin.list_topics()
 
     def prepare(self, partitions: int | None, window_ms: int = 0) -> int:
         """Create what is missing. Returns the number of partitions of the impressions."""
@@ -65,11 +70,13 @@ class Topics:
 
     def partitions(self, role: str = IMPRESSIONS) -> int:
         """As the broker has it now."""
+        return self.partitions_of(self._cluster.topic(role))
 
+    def partitions_of(self, name: str) -> int:
         def ask() -> int:
-            (topic,) = self._admin.describe_topics([self._cluster.topic(role)])
+            (topic,) = self._admin.describe_topics([name])
             if topic["error_code"]:
-                raise errors.for_code(topic["error_code"])(self._cluster.topic(role))
+                raise errors.for_code(topic["error_code"])(name)
             return len(topic["partitions"])
 
         return patiently(ask)
