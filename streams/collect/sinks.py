@@ -1,0 +1,147 @@
+"""Where collected pages go. A sink can take one delivery twice, and holds it once."""
+
+import os
+import uuid
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
+
+from monitors.errors import FeedskewError
+from streams.cluster import OUTAGE_S, Cluster
+from streams.sender import Sender, open_producer
+from streams.topics import IMPRESSIONS, LEDGER
+
+_TRANSACTION_TIMEOUT_MS = 30_000
+_OTHER_FORMATS = {".csv", ".tsv", ".parquet", ".xlsx", ".gz", ".zst"}
+
+
+class Delivery(NamedTuple):
+    """Pages of one viewer."""
+
+    receipt: str
+    """From the sink, before the first try: how it will know the delivery again."""
+    viewer: str
+    pages: Sequence[str]
+
+
+class Sink(Protocol):
+    name: str
+
+    def receipt(self) -> str: ...
+    def deliver(self, delivery: Delivery) -> None: ...
+    def deliver_again(self, delivery: Delivery) -> None:
+        """After a kill, which may have come before, during or after `deliver`."""
+
+    def close(self) -> None: ...
+
+
+def open_private(path: Path, flags: int) -> int:
+    """A descriptor of a file that only its owner can read."""
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    descriptor = os.open(path, flags | os.O_CREAT, 0o600)
+    path.chmod(0o600)
+    return descriptor
+
+
+class FileSink:
+    """JSON Lines. It is opened for each delivery, so it may be moved away between them."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self.name = path, str(path.resolve())
+        if str(path) == "-":
+            raise FeedskewError(
+                "--out takes a file, since a pipe can lose pages. To watch it live: "
+                "tail -F -n +1 FILE | feedskew monitor - --serve"
+            )
+        is_other = path.exists() and not (path.is_file() and self._read(0, 1) in (b"", b"{"))
+        if is_other or path.suffix.lower() in _OTHER_FORMATS:
+            raise FeedskewError(f"--out is a file of JSON Lines, as in feed.jsonl; not {path}.")
+        self._append(b"")
+
+    def receipt(self) -> str:
+        return str(self._size())
+
+    def deliver(self, delivery: Delivery) -> None:
+        is_mid_line = self._read(max(self._size() - 1, 0), 1) not in (b"", b"\n")
+        self._append(b"\n" * is_mid_line + _lines(delivery))
+
+    def deliver_again(self, delivery: Delivery) -> None:
+        lines = _lines(delivery)
+        written = self._read(int(delivery.receipt)).removeprefix(b"\n")
+        if written and lines.startswith(written):
+            self._append(lines[len(written) :])
+        elif lines not in written:
+            self.deliver(delivery)
+
+    def close(self) -> None:
+        pass
+
+    def _size(self) -> int:
+        return self._path.stat().st_size if self._path.exists() else 0
+
+    def _read(self, start: int, length: int = -1) -> bytes:
+        if not self._size():
+            return b""
+        with self._path.open("rb") as file:
+            file.seek(start)
+            return file.read(length)
+
+    def _append(self, data: bytes) -> None:
+        with open(open_private(self._path, os.O_WRONLY | os.O_APPEND), "ab") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def _lines(delivery: Delivery) -> bytes:
+    return "".join(f"{page}\n" for page in delivery.pages).encode()
+
+
+class KafkaSink:
+    """Each delivery is a transaction, which also commits its receipt as a group's metadata."""
+
+    def __init__(self, cluster: Cluster, collector: str) -> None:
+        self._cluster, self.name = cluster, cluster.topic(IMPRESSIONS)
+        self._group = cluster.topic(f"collect.{collector}")
+        self._anchor = TopicPartition(cluster.topic(LEDGER), 0)
+        with cluster.explaining():
+            self._producer = open_producer(
+                cluster,
+                transactional_id=self._group,
+                transaction_timeout_ms=_TRANSACTION_TIMEOUT_MS,
+            )
+            # Settles the transaction of a collector that was killed.
+            self._producer.init_transactions()
+
+    def receipt(self) -> str:
+        return uuid.uuid4().hex
+
+    def deliver(self, delivery: Delivery) -> None:
+        with self._cluster.explaining():
+            self._producer.begin_transaction()
+            sender = Sender(self._producer, self._cluster)
+            for page in delivery.pages:
+                sender.send(IMPRESSIONS, page.encode(), delivery.viewer.encode())
+            sender.confirm()
+            receipt = {self._anchor: OffsetAndMetadata(0, delivery.receipt, -1)}
+            self._producer.send_offsets_to_transaction(receipt, self._group)
+            self._producer.commit_transaction()
+
+    def deliver_again(self, delivery: Delivery) -> None:
+        options = self._cluster.blocking_client() | {"isolation_level": "read_committed"}
+        with (
+            self._cluster.explaining(),
+            closing(
+                KafkaConsumer(**options, group_id=self._group, enable_auto_commit=False)
+            ) as asked,
+        ):
+            last = asked.committed(self._anchor, metadata=True, timeout_ms=OUTAGE_S * 1000)
+        if not last or last.metadata != delivery.receipt:
+            self.deliver(delivery)
+
+    def close(self) -> None:
+        with suppress(errors.KafkaError):  # the journal has whatever is unconfirmed
+            self._producer.close(timeout=1)

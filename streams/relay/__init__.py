@@ -1,0 +1,1 @@
+"""From a JSON topic that a platform already has to `NAME.impressions`."""
