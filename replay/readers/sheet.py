@@ -1,5 +1,6 @@
 """What CSV files and workbooks share: a header to find, and cells as people leave them."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -21,6 +22,7 @@ _NEVER_MISSING = ("time", "viewer", "feed", "account", "follower", "followed", "
 _MISSING = pa.array(["NA", "N/A", "#N/A", "NULL", "NaN", "nan", r"\N"])
 _ROUNDED = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"
 _CUT_TO_15_DIGITS = r"^[0-9]{15}000+$"
+_IN_THOUSANDS = r"^[0-9]{1,3}(([, \xa0][0-9]{3}){2,}|(\.[0-9]{3}){4,})$"
 _ENOUGH_TO_JUDGE = 3
 
 
@@ -115,8 +117,15 @@ def _object_to_damage(block: Block, ids: pa.StringArray) -> None:
             "the id {} was saved as a float; save that column as text or as whole numbers",
             ids,
         )
+    lengths = np.diff(text_buffers(ids)[0])
+    if re.match(_IN_THOUSANDS, ids[lengths.argmax()].as_py() or ""):
+        block.object_to(
+            where(pc.match_substring_regex(ids, _IN_THOUSANDS)),
+            "the id {} was formatted as a number; save that column as text",
+            ids,
+        )
     # One long id may end in zeros by chance, but not all of them.
-    is_long = np.diff(text_buffers(ids)[0]) >= 18
+    is_long = lengths >= 18
     if is_long.sum() >= _ENOUGH_TO_JUDGE and ids[is_long.argmax()].as_py().endswith("000"):
         is_cut = where(pc.match_substring_regex(ids, _CUT_TO_15_DIGITS))
         if (is_cut == is_long).all() and len(ids.filter(is_cut).unique()) >= _ENOUGH_TO_JUDGE:

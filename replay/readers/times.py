@@ -23,6 +23,12 @@ from replay.readers.time_texts import (
 )
 
 _MS_PER_UNIT = {"s": 1000, "ms": 1, "us": 1e-3, "ns": 1e-6}
+# Dates of this century written as plain numbers, by where they fall if taken for Unix times.
+_MISTAKEN_MS = {
+    "a spreadsheet's count of days; format that column as dates": (36_526_000, 73_051_000),
+    "a date; give --time-format %Y%m%d": (2000_01_01_000, 2100_00_00_000),
+    "a date; give --time-format %Y%m%d%H%M": (2000_01_01_0000, 2100_00_00_0000),
+}
 
 
 class Times:
@@ -31,12 +37,15 @@ class Times:
     def __init__(self, source: Source | None, reading: Reading) -> None:
         # Part of a stream decides nothing, or results would depend on how the stream was cut.
         self._table = source if source and source.is_whole else None
-        self._reading = reading
+        self._reading, self._is_at_start = reading, True
 
     def read(self, block: Block, name: str = "time") -> pa.TimestampArray:
         """An unreadable time is `UNREADABLE`, and a problem of the block."""
         time_ms, is_local = self._counted(block, name)
         unreadable = (time_ms < 0) | (time_ms >= YEAR_2200_MS)
+        if self._is_at_start and self._table and self._table.is_text and not is_local.any():
+            _object_to_dates_as_numbers(block, name, time_ms)
+        self._is_at_start = False
         if is_local.any() and (is_local := is_local & ~unreadable).any():
             time_ms = self._placed(time_ms, is_local)
             unreadable |= time_ms < 0
@@ -120,3 +129,11 @@ class Times:
             "or milliseconds" + ", or give --time-format" * bool(self._table),
             shown,
         )
+
+
+def _object_to_dates_as_numbers(block: Block, name: str, time_ms: Ints) -> None:
+    for what, (low_ms, high_ms) in _MISTAKEN_MS.items():
+        if (is_within := (low_ms <= time_ms) & (time_ms < high_ms)).all():
+            shown = cells.texts(block, name)
+            is_number = cells.where(pc.match_substring_regex(shown, "^[0-9.,]+$"))
+            block.object_to(is_within & is_number, f"the time {{}} looks like {what}", shown)

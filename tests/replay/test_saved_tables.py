@@ -129,6 +129,7 @@ def test_edge_lists(tmp_path, text):
         ("who,whom\n1,2\n", "no column 'follower'"),
         ("# edges\n1 2\n\n1 2 3\n", "line 4: '1 2 3' is not two ids"),
         ('follower,followed\n\n"a\nb",c\n \n\nd,1E+18\n', r"line 7: the id '1E\+18' was rounded"),
+        ("follower;followed\na;1\xa0491\xa0534", "line 2: the id .* was formatted as a number"),
         ("follower,followed\n\na,12.0\n", "line 3: the id '12.0' was saved as a float"),
         (
             "follower,followed\n" + "".join(f"a,14915334141928{n}0000\n" for n in (1, 2, 3)),

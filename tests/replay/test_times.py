@@ -121,6 +121,12 @@ def test_else_a_format_is_asked_for():
         read(["05/13/2024"], time_format="%Y %Q")
 
 
+@pytest.mark.parametrize("cell", ["45425.878", "20240513", "202405132105"])
+def test_a_date_written_as_a_number_is_not_put_in_the_seventies(tmp_path, cell):
+    with pytest.raises(FeedskewError, match=f"line 2: the time '{cell}' looks like"):
+        [*Plan(posts=saved(tmp_path, f"time,author\n{cell},a")).post_batches()]
+
+
 def test_a_record_in_a_stream_is_read_without_regard_to_the_others():
     layout = Plan().layout()
     sent = [b'{"time": "%s/02/2024", "viewer": "v", "author": "a"}' % day for day in (b"01", b"13")]
