@@ -1,16 +1,14 @@
 """Times the reading of each kind of input: `python -m benchmarks.reading [SCALE]`."""
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
 
+from benchmarks.commands import Command
 from benchmarks.workload import START_MS, TRAIT, Workload
 
 _ISO_TIME = "strftime(epoch_ms(time), '%Y-%m-%dT%H:%M:%S.%gZ') AS time"
@@ -18,7 +16,7 @@ _ISO_TIME = "strftime(epoch_ms(time), '%Y-%m-%dT%H:%M:%S.%gZ') AS time"
 
 def cases(folder: Path, scale: float) -> Iterator[tuple[str, list[str | Path]]]:
     """Writes each input just before it is needed."""
-    load = Workload(*(int(12e6 * scale), 3, int(1e5 * scale), int(1e6 * scale)))
+    load = Workload(int(12e6 * scale), viewers=int(1e5 * scale), authors=int(1e6 * scale))
     log, accounts = load.write(folder / "log.parquet"), load.write_accounts(folder / "a.parquet")
     labels: list[str | Path] = ["--trait", TRAIT, "--accounts", accounts]
     yield f"{load.impressions:,} impressions, Parquet", [log, *labels]
@@ -68,17 +66,11 @@ def _write_exports(folder: Path, files: int) -> None:
 
 
 def main(scale: float) -> None:
-    print("| Input to `feedskew monitor` | Seconds | CPU seconds | Peak MiB |\n|---|---|---|---|")
+    print("| Input to `feedskew monitor` | Seconds | Peak MiB |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for title, arguments in cases(Path(folder), scale):
-            command = [sys.executable, "-m", "feedskew", "monitor", "--out", f"{folder}/out"]
-            started = time.perf_counter()
-            with subprocess.Popen([*command, *arguments], stdout=subprocess.DEVNULL) as run:
-                _, status, used = os.wait4(run.pid, 0)
-            if status:
-                raise SystemExit(f"The run on {title} failed.")
-            seconds, cpu = time.perf_counter() - started, used.ru_utime + used.ru_stime
-            print(f"| {title} | {seconds:.1f} | {cpu:.1f} | {used.ru_maxrss >> 10} |", flush=True)
+            cost = Command("monitor", *arguments, "--out", f"{folder}/out").finished()
+            print(f"| {title} | {cost.seconds:.1f} | {cost.peak_bytes / 2**20:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

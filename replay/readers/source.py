@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from monitors.arrays import Bools, Ints
 from monitors.errors import FeedskewError
+from monitors.ids import text_buffers
 from replay.readers.database import BATCH_ROWS
 
 ID_COLUMNS = ("viewer", "author", "via", "account", "follower", "followed", "repost_of")
@@ -159,7 +160,10 @@ def spelled(name: str, columns: Sequence[str]) -> str | None:
 
 def is_blank(column: pa.Array) -> Bools:
     """Null, or empty text."""
-    if column.type in (pa.string(), pa.large_string()):
+    if pa.types.is_string(column.type):
+        offsets = text_buffers(column)[0]
+        return np.asarray(offsets[1:] == offsets[:-1])
+    if pa.types.is_large_string(column.type):
         return np.asarray(pc.equal(pc.binary_length(column), 0).fill_null(True))
     return np.asarray(column.is_null(nan_is_null=True))
 
