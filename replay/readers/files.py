@@ -19,6 +19,9 @@ ARCHIVE_IMPRESSIONS = "impressions"
 
 _DATA_SUFFIXES = {".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet"}
 _COMPRESSED_SUFFIXES = {".gz", ".zst"}
+# How the names of checksums, locks and unfinished copies start.
+_HIDDEN = (".", "~$")
+_HIDDEN_OR_SPARKS = (*_HIDDEN, "_")
 
 
 def open_table(table: Table, name: str, wanted: Sequence[str], reading: Reading) -> list[Source]:
@@ -30,26 +33,28 @@ def open_table(table: Table, name: str, wanted: Sequence[str], reading: Reading)
         source.is_whole, source.viewer = True, reading.viewer if name == "impressions" else None
         return [source]
     opener = Opener(name, wanted, reading)
-    sources = {file: opener.open(file) for file in expand(table)}
+    # A viewer's name may well start with an underscore.
+    hidden = _HIDDEN if reading.viewer_from else _HIDDEN_OR_SPARKS
+    sources = {file: opener.open(file) for file in expand(table, hidden)}
     if name == "impressions":
         _name_viewers(sources, reading)
     return [*sources.values()]
 
 
-def expand(paths: Table) -> list[Path]:
+def expand(paths: Table, hidden: tuple[str, ...] = _HIDDEN_OR_SPARKS) -> list[Path]:
     """Files, globs and folders as a list of files, each once."""
     patterns = paths if isinstance(paths, list | tuple) else [paths]
     files: dict[Path, Path] = {}
     for pattern in map(os.fspath, patterns):
         matches = [pattern] if Path(pattern).exists() else glob.glob(pattern, recursive=True)  # noqa: PTH207
-        found = [file for match in sorted(matches) for file in _files_in(Path(match))]
+        found = [file for match in sorted(matches) for file in _files_in(Path(match), hidden)]
         if not found:
             raise FeedskewError(f"Found no data file at {pattern}. Check the path.")
         files |= {file.resolve(): file for file in found}
     return list(files.values())
 
 
-def _files_in(path: Path) -> list[Path]:
+def _files_in(path: Path, hidden: tuple[str, ...]) -> list[Path]:
     if path.is_file():
         return [path]
     if not path.is_dir():
@@ -62,8 +67,7 @@ def _files_in(path: Path) -> list[Path]:
         file
         for file in folder.rglob("*")
         if file.is_file() and _DATA_SUFFIXES & {suffix.lower() for suffix in file.suffixes}
-        # Where Spark, Excel and their like keep checksums, locks and unfinished copies.
-        if not any(part.startswith((".", "_", "~$")) for part in file.relative_to(folder).parts)
+        if not any(part.startswith(hidden) for part in file.relative_to(folder).parts)
     )
 
 

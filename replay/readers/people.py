@@ -17,9 +17,10 @@ def spellings_of(
 ) -> dict[str, str]:
     """As `Source.find`, but a required column may be absent if something stands in for it."""
     renames, stand_ins = source.renames(reading.renames), {}
-    for name in (*required, *optional) if reading.by_handle else ():
-        if name not in renames and (own := source.spelling(HANDLE_COLUMNS.get(name, name))):
-            stand_ins[HANDLE_COLUMNS.get(name, name)] = own
+    for name, of_handles in HANDLE_COLUMNS.items() if reading.by_handle else ():
+        is_wanted = name in (*required, *optional) and name not in renames
+        if is_wanted and (own := source.spelling(of_handles)):
+            stand_ins[of_handles] = own
     spared = {name for name in required if HANDLE_COLUMNS.get(name) in stand_ins}
     if source.viewer and not source.spelling(renames.get("viewer", "viewer")):
         spared.add("viewer")
@@ -54,7 +55,7 @@ def read_people(
         yield block
 
 
-def as_handles(ids: pa.StringArray) -> pa.StringArray:
+def _folded(ids: pa.StringArray) -> pa.StringArray:
     return pc.utf8_lower(pc.utf8_ltrim(pc.utf8_trim_whitespace(ids), "@"))
 
 
@@ -67,7 +68,12 @@ def _take_authors_from_posts(block: Block) -> None:
 
 def _use_handles(block: Block) -> None:
     """An account whose handle is not known keeps its id, and so stays apart from the others."""
-    for name, of_handles in HANDLE_COLUMNS.items():
+    viewer_ids = cells.ids(block, "viewer")
+    for name, of_handles in HANDLE_COLUMNS.items():  # the viewer first
         if name in block.columns or of_handles in block.columns:
             handles, ids = cells.ids(block, of_handles), cells.ids(block, name)
-            block.columns[name] = as_handles(pc.if_else(is_blank(handles), ids, handles))
+            handles = _folded(pc.if_else(is_blank(handles), ids, handles))
+            # A viewer who is named by id must still be known as the author of its own posts.
+            if name != "viewer" and (is_own := cells.where(pc.equal(ids, viewer_ids))).any():
+                handles = pc.if_else(is_own, block.columns["viewer"], handles)
+            block.columns[name] = handles

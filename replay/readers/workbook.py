@@ -28,7 +28,7 @@ class Workbook(Sheet):
         }
         least = min(header[0] for header in headers.values())
         title, *rivals = (title for title, header in headers.items() if header[0] == least)
-        if rivals and not least:
+        if rivals and least < len(wanted):
             raise FeedskewError(
                 f"In {path}, the sheets {title!r} and {rivals[0]!r} both have the wanted columns. "
                 "Hide the one that is not meant, or join them."
@@ -81,6 +81,6 @@ def _text(cell: Any, column: str = "") -> str | None:
     if isinstance(cell, float | int):
         if abs(cell) >= _EXACT_BELOW and column in (*ID_COLUMNS, "post"):
             return f"{cell:.5E}"
-        if cell == int(cell):
+        if float(cell).is_integer():
             return str(int(cell))
     return str(cell) or None

@@ -222,7 +222,7 @@ def exports(tmp_path):
     first = [met(tweet("10", "1")), met(tweet("11", "2")), met({**tweet("5", "2")}, "/UserTweets")]
     saved(tmp_path, lines(*first), "ann/mon.ndjson")
     saved(tmp_path, lines(*first[:2], met(tweet("10", "1"), ms=9)), "ann/tue.ndjson")
-    saved(tmp_path, lines(first[0]), "bob/wed.ndjson")
+    saved(tmp_path, lines(first[0]), "_bob/wed.ndjson")
     return tmp_path
 
 
@@ -230,10 +230,10 @@ def test_whose_exports_they_are(exports):
     def counts(**options):
         return Counter(viewer for (viewer,) in seen(exports, "viewer", **options))
 
-    assert counts(viewer_from="folder") == {"ann": 3, "bob": 1}
+    assert counts(viewer_from="folder") == {"ann": 3, "_bob": 1}
     assert counts(viewer_from="file") == {"mon": 2, "tue": 3, "wed": 1}
     assert counts(viewer="me", columns={"viewer": "login"}) == {"me": 3}
-    with pytest.raises(FeedskewError, match=r"3 of them\. Add --viewer NAME"):
+    with pytest.raises(FeedskewError, match=r"2 of them\. Add --viewer NAME"):
         counts()
 
 
@@ -263,8 +263,13 @@ def test_authors_coded_by_handle(exports, column):
     with pytest.raises(FeedskewError, match=r"dd --ids handle\.$"):
         feedskew.measure(exports, **options)
     results = feedskew.measure(exports, ids="handle", **options)
-    assert results.viewers.sort_by("viewer")["author_share"].to_pylist() == [0.5, 1]
+    assert results.viewers.sort_by("viewer")["author_share"].to_pylist() == [1, 0.5]
     assert results.windows["network_blocal"].to_pylist() == [0.5]
+
+
+def test_own_posts_are_known_by_id_under_handles(exports):
+    results = feedskew.measure(exports / "ann", viewer="1", ids="handle")
+    assert (results.outcomes["own_post"], results.outcomes["counted"]) == (2, 1)
 
 
 def test_handles_are_not_advised_where_they_would_not_match(exports):

@@ -6,6 +6,7 @@ from replay.readers.exports.item import Account, Item, Json, Page, Repost, insid
 
 _HOME = "/timelines/reverse_chronological"
 _OF_A_PAGE = {"data", "includes", "meta", "errors", "matching_rules", "__twarc"}
+_OF_A_TWEET = {"text", "edit_history_tweet_ids", "edit_history_post_ids", "__twarc"}
 
 
 def page(record: Json) -> Page | None:
@@ -15,11 +16,11 @@ def page(record: Json) -> Page | None:
         tweets = data if isinstance(data, list) else [data]
         # A page that does not say where it is from is taken for the home timeline.
         is_home = _HOME in (url or _HOME)
-    else:
+    elif "author_id" in record and not _OF_A_TWEET.isdisjoint(record):
         tweets, is_home = [record], _HOME in (url or "")
-    if not all(isinstance(tweet, dict) and {"id", "text"} <= tweet.keys() for tweet in tweets):
+    else:
         return None
-    if tweets == [record] and "author_id" not in record:
+    if not all(isinstance(tweet, dict) and "id" in tweet for tweet in tweets):
         return None
     included = record.get("includes") or {}
     users = {user["id"]: user for user in included.get("users") or ()}
