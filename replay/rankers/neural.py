@@ -11,7 +11,6 @@ from replay.rankers.batches import Feedback, Numbers, Sessions
 
 # JAX compiles once for each shape, so work is cut into pieces of these.
 _TRAINING, _SCORING = (32, 256), (32, 1024)
-_PASSES = 2
 _FEWEST_PIECES = 2
 _REMEMBERED = 1 << 22
 
@@ -34,7 +33,7 @@ class _Neural(Ranker):
         new = np.column_stack([self._rows(feedback.viewer, feedback.author), feedback.engaged])
         self._examples = np.concatenate([self._examples[-_REMEMBERED:], new])
         size = math.prod(_TRAINING)
-        pieces = max(math.ceil(_PASSES * len(new) / size), _FEWEST_PIECES)
+        pieces = max(math.ceil(2 * len(new) / size), _FEWEST_PIECES)
         half, known = pieces * size // 2, len(self._examples)
         recent = np.resize(known - 1 - self._random.permutation(len(new)), half)
         chosen = np.column_stack([recent, self._random.integers(known, size=half)])
