@@ -129,6 +129,11 @@ class Plan:
         if self.follows is None:
             return Study(self.settings, accounts)
         follows = np.concatenate([*map(follow_keys, self.follow_batches())])
+        if self.reading.by_handle and accounts and not accounts.numbers(follows[:, 1].copy()).any():
+            raise FeedskewError(
+                "No followed account is in the accounts table. Under --ids handle, the follows "
+                "must give handles too, in followed or in a column followed_handle."
+            )
         return Study(self.settings, accounts, follows)
 
     def explained(self, mismatch: str, impressions: Table) -> str:

@@ -19,6 +19,7 @@ from replay.readers.text_file import TextFile
 SEPARATORS = ",;\t|"
 
 _MAX_LINE_BYTES = 2_000_000  # DuckDB's
+_UNENDING = 'a cell is over 2 MB, or its quotes do not pair; write a " inside a cell twice'
 
 
 class Header(NamedTuple):
@@ -117,8 +118,7 @@ class CsvFile(Sheet):
                         raise self._fault(line, _uneven(len(cells), width))
                     line = self._header.last_line + rows.line_num + 1
             except csv.Error:
-                problem = 'a quoted cell does not end well; close it, and write a " inside it twice'
-                raise self._fault(line, problem) from None
+                raise self._fault(line, _UNENDING) from None
 
     def _fault(self, line: int, problem: str) -> FeedskewError:
         return FeedskewError(f"{self.name}, line {line}: {problem}.")

@@ -60,9 +60,9 @@ def _folded(ids: pa.StringArray) -> pa.StringArray:
 
 
 def _take_authors_from_posts(block: Block) -> None:
-    if (nameless := is_blank(cells.plain(block, "author"))).any():
+    block.columns["author"] = authors = cells.ids(block, "author")
+    if (nameless := is_blank(authors)).any():
         found = pc.extract_regex(cells.texts(block, "post").filter(nameless), _AUTHOR_IN_URI)
-        authors = cells.ids(block, "author")
         block.columns["author"] = pc.replace_with_mask(authors, nameless, pc.struct_field(found, 0))
 
 

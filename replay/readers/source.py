@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from monitors.arrays import Bools, Ints
 from monitors.errors import FeedskewError
@@ -82,7 +81,8 @@ class Source(ABC):
         It is left unread until then, so a table that has every author pays nothing for it.
         """
         for block in self.read(spellings):
-            if is_blank(block.columns["author"]).any():
+            block.columns["author"] = authors = _as_string(block.columns["author"])
+            if is_blank(authors).any():
                 break
             yield block
         else:
@@ -160,12 +160,19 @@ def spelled(name: str, columns: Sequence[str]) -> str | None:
 
 def is_blank(column: pa.Array) -> Bools:
     """Null, or empty text."""
-    if pa.types.is_string(column.type):
-        offsets = text_buffers(column)[0]
-        return np.asarray(offsets[1:] == offsets[:-1])
-    if pa.types.is_large_string(column.type):
-        return np.asarray(pc.equal(pc.binary_length(column), 0).fill_null(True))
-    return np.asarray(column.is_null(nan_is_null=True))
+    if pa.types.is_dictionary(column.type):
+        of_values = pa.array(is_blank(_as_string(column.dictionary)))
+        return np.asarray(of_values.take(column.indices).fill_null(True))
+    if not pa.types.is_string(column.type):
+        return np.asarray(column.is_null(nan_is_null=True))
+    offsets = text_buffers(column)[0]
+    return np.asarray(offsets[1:] == offsets[:-1])
+
+
+def _as_string(column: pa.Array) -> pa.Array:
+    """Data frames hold text in other layouts."""
+    is_other = column.type in (pa.large_string(), pa.string_view())
+    return column.cast(pa.string()) if is_other else column
 
 
 def checked_renames(renames: Renames) -> Renames:

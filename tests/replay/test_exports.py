@@ -265,6 +265,11 @@ def test_authors_coded_by_handle(exports, column):
     results = feedskew.measure(exports, ids="handle", **options)
     assert results.viewers.sort_by("viewer")["author_share"].to_pylist() == [1, 0.5]
     assert results.windows["network_blocal"].to_pylist() == [0.5]
+    options["follows"] = {"follower": ["ann"], "followed": ["1"]}
+    with pytest.raises(FeedskewError, match="follows must give handles too"):
+        feedskew.measure(exports, ids="handle", **options)
+    options["follows"]["followed_handle"] = ["name1"]
+    assert feedskew.measure(exports, ids="handle", **options).windows == results.windows
 
 
 def test_own_posts_are_known_by_id_under_handles(exports):

@@ -6,6 +6,7 @@ import json
 from datetime import datetime
 
 import openpyxl
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -136,7 +137,7 @@ def test_edge_lists(tmp_path, text):
             "line 2: the id '1491533414192810000' was rounded",
         ),
         ("follower,followed\n\na,b\nc\n", "line 4: the header has 2 cells, but this row has 1"),
-        ('follower,followed\na,b\nc,"d\ne,f\n', "line 3: a quoted cell does not end"),
+        ('follower,followed\na,b\nc,"d\ne,f\n', "line 3: .* quotes do not pair"),
         ("follower,followed\na,b\nc,José\n".encode("cp1252"), "line 3: it is not UTF-8"),
         ("follower,followed,followed\na,b,c\n", "two columns 'followed'"),
     ],
@@ -250,7 +251,7 @@ SEEN = [
 ]
 
 
-@pytest.mark.parametrize("form", ["csv", "jsonl", "parquet", "table"])
+@pytest.mark.parametrize("form", ["csv", "jsonl", "parquet", "table", "polars"])
 def test_a_missing_author_is_taken_from_the_posts_uri(tmp_path, monkeypatch, form):
     monkeypatch.setattr(database, "BATCH_ROWS", 2)
 
@@ -259,9 +260,11 @@ def test_a_missing_author_is_taken_from_the_posts_uri(tmp_path, monkeypatch, for
         pq.write_table(table, tmp_path / "parquet")
         table.to_pandas().to_csv(tmp_path / "csv", index=False)
         saved(tmp_path, "\n".join(map(json.dumps, rows)), "jsonl")
-        return impressions(table if form == "table" else tmp_path / form, "author")
+        in_memory = {"table": table, "polars": pl.from_arrow(table)}
+        return impressions(in_memory.get(form, tmp_path / form), "author")
 
     assert authors(SEEN) == ["named", "named", "did:plc:a", "did:plc:b", None]
+    assert authors(SEEN[3:4]) == ["did:plc:b"]
     assert authors([{"time": 1, "viewer": "v", "post": URI("a")}]) == ["did:plc:a"]
     with pytest.raises(FeedskewError, match="no column 'author'"):
         authors([{"time": 1, "viewer": "v", "user": "a", "post": "1"}])
