@@ -1,7 +1,7 @@
 """Where generated impressions go: to files, to Kafka, or to both."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from streams.cluster import Cluster
 
 Batches = Iterable[pa.RecordBatch]
+
+_TABLES = ("accounts", "follows", "impressions")
+# These names are also the usual ones for real tables, which must not be written over.
+_MARK = {b"feedskew": b"generated"}
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,8 @@ def _written(batches: Batches, path: Path) -> Iterator[pa.RecordBatch]:
     with ExitStack() as stack:
         writer = None
         for batch in batches:
-            writer = writer or stack.enter_context(pq.ParquetWriter(path, batch.schema))
+            schema = batch.schema.with_metadata(_MARK)
+            writer = writer or stack.enter_context(pq.ParquetWriter(path, schema))
             writer.write_batch(batch)
             yield batch
 
@@ -99,10 +104,12 @@ def _written(batches: Batches, path: Path) -> Iterator[pa.RecordBatch]:
 def _drafts(folder: Path, early: bool) -> Iterator[dict[str, Path]]:
     """Files replace those of an earlier run when all are whole, bar those wanted `early`."""
     try:
+        for name in _TABLES:
+            _require_replaceable(folder / f"{name}.parquet")
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".partial-", dir=folder) as hidden:
-            tables = folder if early else Path(hidden)
-            homes = {"accounts": tables, "follows": tables, "impressions": Path(hidden)}
+            homes = dict.fromkeys(_TABLES, folder if early else Path(hidden))
+            homes["impressions"] = Path(hidden)
             yield {name: home / f"{name}.parquet" for name, home in homes.items()}
             for draft in Path(hidden).iterdir():
                 draft.replace(folder / draft.name)
@@ -110,3 +117,13 @@ def _drafts(folder: Path, early: bool) -> Iterator[dict[str, Path]]:
         raise FeedskewError(
             f"Cannot write to {folder}: {error.strerror or error}. Choose another --save."
         ) from error
+
+
+def _require_replaceable(path: Path) -> None:
+    with suppress(pa.ArrowInvalid):
+        if not path.exists() or pq.read_schema(path).metadata == _MARK:
+            return
+    raise FeedskewError(
+        f"{path} exists, and is not from an earlier run like this. Move it, or choose another "
+        "--save."
+    )

@@ -19,6 +19,7 @@ from replay.rankers import batches
 from replay.rankers.batches import Labels, Numbers
 
 MAX_ACCOUNTS, MAX_CORE = 20_000_000, 200_000
+_COUNTS = pa.schema({"account": pa.string(), "followers": pa.float64()})
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Society:
     def with_followers(self, counts: Iterable[pa.RecordBatch]) -> "Society":
         """A stated count of followers replaces that from the follows."""
         followers = self.followers.copy()
-        table = pa.Table.from_batches([*counts]).drop_null()
+        table = pa.Table.from_batches(counts, _COUNTS).drop_null()
         numbers = pc.index_in(table["account"], self.ids)
         followers[numbers.drop_null()] = table["followers"].filter(numbers.is_valid())
         if followers.min() < 0:

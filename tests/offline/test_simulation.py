@@ -12,7 +12,7 @@ import pytest
 from scipy import stats
 
 import feedskew
-from feedskew.simulation import simulate
+from feedskew.simulation import Request, simulate
 from replay.feeds import simulation as model
 from replay.feeds.graph import generate_graph
 from replay.feeds.labels import draw_labels
@@ -262,14 +262,30 @@ def test_bad_options_are_refused(options, words):
         simulate(**SMALL | options)
 
 
-def test_a_run_that_fails_leaves_earlier_files_alone(tmp_path):
+def test_stated_follower_counts_replace_those_of_the_graph():
+    stated = {"account": [*"abz"], "followers": [50, None, 7]}
+    for accounts, expected in [(stated, [50, 1, 1, 1]), ({"account": ["a"]}, [1] * 4)]:
+        society = Request(follows=RING, accounts=accounts, prevalence=0.5).runs().society
+        assert society.followers.tolist() == expected
+
+
+def test_saving_replaces_only_its_own_files_and_only_when_all_went_well(tmp_path):
     code = "def late(s):\n    return s.post if len(s.posts.author) < 900 else 1 / 0\n"
     (tmp_path / "mine.py").write_text(code)
-    for name in ("ticks.csv", "impressions.parquet", "accounts.parquet"):
-        (tmp_path / name).write_text("earlier")
-    options = [*SMALL_OPTIONS, "--rankers", "random,mine:late", "--save", ".", "--out", "."]
-    assert_refused(
-        run("simulate", *options, cwd=tmp_path), "mine:late failed with ZeroDivisionError"
-    )
-    kept = [path for path in tmp_path.iterdir() if path.name not in ("mine.py", "__pycache__")]
-    assert [path.read_text() for path in kept] == ["earlier"] * 3
+    out = tmp_path / "out"
+
+    def saved(*options):
+        return run("simulate", *SMALL_OPTIONS, "--save", out, "--out", out, *options, cwd=tmp_path)
+
+    def files():
+        return {path.name: path.read_bytes() for path in out.iterdir()}
+
+    assert saved("--rankers", "random").returncode == 0
+    earlier = files()
+    assert_refused(saved("--rankers", "random,mine:late", "--seed", 1), "ZeroDivisionError")
+    assert files() == earlier
+
+    pq.write_table(pa.table(RING), out / "follows.parquet")
+    earlier = files()
+    assert_refused(saved(), "follows.parquet exists")
+    assert files() == earlier
