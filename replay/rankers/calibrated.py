@@ -28,8 +28,8 @@ from replay.rankers.registry import make_ranker
 from replay.rankers.utility import discounts
 
 # Within the tolerance, a feed may give up this much NDCG, over the tolerance, for each unit of
-# bias that it sheds: at 0.75, two points of NDCG for one of `abs_blocal`.
-_PRICE_OF_BIAS = 1.5
+# bias that it sheds: at 0.75, half a point of NDCG for one of `abs_blocal`.
+_PRICE_OF_BIAS = 0.375
 _ROUNDING = 1e-9
 
 
