@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import duckdb
@@ -51,7 +51,9 @@ class Bench:
 
     @cached_property
     def accounts(self) -> Path:
-        return self.kept(f"accounts-{self.usual.authors}.parquet", self.usual.write_accounts)
+        # With a rare trait nobody would be under the illusion, and any count would pass for right.
+        write = partial(self.usual.write_accounts, prevalence=0.4)
+        return self.kept(f"accounts-{self.usual.authors}.parquet", write)
 
     @cached_property
     def prevalence(self) -> float:

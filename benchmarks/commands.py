@@ -69,12 +69,13 @@ class Process:
 
     def finished(self) -> Cost:
         peak = 0
-        # Until it is waited for, a process that has ended still shows its CPU time.
-        while not os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-            peak = max(peak, self.peak_bytes())
-            time.sleep(0.01)
-        cost = Cost(time.perf_counter() - self.started, peak, self.cpu_seconds())
-        if self.process.wait():
+        with self:
+            # Until it is waited for, a process that has ended still shows its CPU time.
+            while not os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                peak = max(peak, self.peak_bytes())
+                time.sleep(0.01)
+            cost = Cost(time.perf_counter() - self.started, peak, self.cpu_seconds())
+        if self.process.returncode:
             raise self._failure("failed")
         return cost
 

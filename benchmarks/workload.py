@@ -71,8 +71,8 @@ class Workload:
                 writer.write_table(chunk, row_group_size=120_000)
         return path
 
-    def write_accounts(self, path: Path) -> Path:
-        verified = np.random.default_rng(1).random(self.authors) < 0.1
+    def write_accounts(self, path: Path, prevalence: float = 0.1) -> Path:
+        verified = np.random.default_rng(1).random(self.authors) < prevalence
         pq.write_table(
             pa.table({"account": _ids(np.arange(self.authors)), "verified": verified}), path
         )

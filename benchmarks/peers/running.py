@@ -23,8 +23,9 @@ QUIX_SHARE = 0.1
 _HERE = Path(__file__).parent
 _QUIX_HOME = _HERE / "quix" / ".venv"
 _CLASSES = {"flink": "peers.FlinkPeer", "streams": "peers.StreamsPeer"}
-# A smaller heap slows the peer down at full size. BENCH_JVM adds options, to try others.
-_JVM = ["-XX:+UseParallelGC", "-Xms600m", "-Xmx600m", "-XX:+ExitOnOutOfMemoryError"]
+# At full size up to 370 MB stay alive, and in 600 MB the collector takes a fifth of the time or
+# more. BENCH_JVM adds options, to try other heaps.
+_JVM = ["-XX:+UseParallelGC", "-Xms1g", "-Xmx1g", "-XX:+ExitOnOutOfMemoryError"]
 
 
 def catch_up(bench: Bench, system: str, wire: str) -> Result:

@@ -1,6 +1,7 @@
 package peers;
 
 import it.unimi.dsi.fastutil.longs.Long2ObjectOpenHashMap;
+import java.util.ArrayDeque;
 
 /** One feed's viewers on one partition, and running sums over them. */
 final class Feed {
@@ -8,6 +9,8 @@ final class Feed {
     private static final double ONE = 1L << 40;
 
     private final Long2ObjectOpenHashMap<Viewer> viewers = new Long2ObjectOpenHashMap<>();
+    /** Viewers who left, all counters at zero. Using them again spares the old generation. */
+    private final ArrayDeque<Viewer> spare = new ArrayDeque<>();
     private long labelledViewers, shares, ginis, illusions;
 
     /** The chunk that this feed's next impressions go to. */
@@ -20,7 +23,8 @@ final class Feed {
             long id = keys[at++];
             Viewer viewer = viewers.get(id);
             if (viewer == null) {
-                viewers.put(id, viewer = new Viewer());
+                viewer = spare.isEmpty() ? new Viewer() : spare.pop();
+                viewers.put(id, viewer);
             } else {
                 contribute(viewer, -1);
             }
@@ -32,7 +36,7 @@ final class Feed {
                 }
             }
             if (viewer.impressions == 0) {
-                viewers.remove(id);
+                spare.push(viewers.remove(id));
             } else {
                 contribute(viewer, 1);
             }
