@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kafka import KafkaProducer, errors
+from kafka.partitioner import murmur2
 
 from streams.cluster import Cluster
 from streams.sender import open_producer
@@ -109,9 +110,9 @@ class Outbox:
                 topics.prepare(None)
         producer = open_producer(self._cluster)
         try:
-            producer.partitions_for(self._cluster.topic(IMPRESSIONS))
+            partitions = len(producer.partitions_for(self._cluster.topic(IMPRESSIONS)))
             while records := self._next_round():
-                self._send(producer, records)
+                self._send(producer, partitions, records)
         finally:
             with suppress(errors.KafkaError):
                 producer.close(timeout=0)
@@ -123,10 +124,15 @@ class Outbox:
             del self._queued[:_ROUND_RECORDS]
             return records
 
-    def _send(self, producer: KafkaProducer, records: list[tuple[bytes, bytes]]) -> None:
+    def _send(
+        self, producer: KafkaProducer, partitions: int, records: list[tuple[bytes, bytes]]
+    ) -> None:
         topic, futures = self._cluster.topic(IMPRESSIONS), self._in_flight
         try:
-            futures.extend(producer.send(topic, value, key) for key, value in records)
+            for key, value in records:
+                # As the default partitioner, less its sorting of the partitions for each record.
+                home = (murmur2(key) & 0x7FFFFFFF) % partitions
+                futures.append(producer.send(topic, value, key, partition=home))
             producer.flush()
             for future in futures:
                 if not future.succeeded():

@@ -16,8 +16,9 @@ from monitors.errors import FeedskewError
 from streams.cluster import Cluster
 from streams.collect.account import Viewer
 from streams.collect.journal import Journal
+from streams.collect.kafka_sink import KafkaSink
 from streams.collect.polling import Poller, total
-from streams.collect.sinks import FileSink, KafkaSink, Sink
+from streams.collect.sinks import FileSink, Sink
 from streams.live import prepare_live
 
 log = logging.getLogger(__name__)

@@ -1,20 +1,12 @@
 """Where collected pages go. A sink can take one delivery twice, and holds it once."""
 
 import os
-import uuid
 from collections.abc import Sequence
-from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
-
 from monitors.errors import FeedskewError
-from streams.cluster import OUTAGE_S, Cluster
-from streams.sender import Sender, open_producer
-from streams.topics import IMPRESSIONS, LEDGER
 
-_TRANSACTION_TIMEOUT_MS = 30_000
 _OTHER_FORMATS = {".csv", ".tsv", ".parquet", ".xlsx", ".gz", ".zst"}
 
 
@@ -98,50 +90,3 @@ class FileSink:
 
 def _lines(delivery: Delivery) -> bytes:
     return "".join(f"{page}\n" for page in delivery.pages).encode()
-
-
-class KafkaSink:
-    """Each delivery is a transaction, which also commits its receipt as a group's metadata."""
-
-    def __init__(self, cluster: Cluster, collector: str) -> None:
-        self._cluster, self.name = cluster, cluster.topic(IMPRESSIONS)
-        self._group = cluster.topic(f"collect.{collector}")
-        self._anchor = TopicPartition(cluster.topic(LEDGER), 0)
-        with cluster.explaining():
-            self._producer = open_producer(
-                cluster,
-                transactional_id=self._group,
-                transaction_timeout_ms=_TRANSACTION_TIMEOUT_MS,
-            )
-            # Settles the transaction of a collector that was killed.
-            self._producer.init_transactions()
-
-    def receipt(self) -> str:
-        return uuid.uuid4().hex
-
-    def deliver(self, delivery: Delivery) -> None:
-        with self._cluster.explaining():
-            self._producer.begin_transaction()
-            sender = Sender(self._producer, self._cluster)
-            for page in delivery.pages:
-                sender.send(IMPRESSIONS, page.encode(), delivery.viewer.encode())
-            sender.confirm()
-            receipt = {self._anchor: OffsetAndMetadata(0, delivery.receipt, -1)}
-            self._producer.send_offsets_to_transaction(receipt, self._group)
-            self._producer.commit_transaction()
-
-    def deliver_again(self, delivery: Delivery) -> None:
-        options = self._cluster.blocking_client() | {"isolation_level": "read_committed"}
-        with (
-            self._cluster.explaining(),
-            closing(
-                KafkaConsumer(**options, group_id=self._group, enable_auto_commit=False)
-            ) as asked,
-        ):
-            last = asked.committed(self._anchor, metadata=True, timeout_ms=OUTAGE_S * 1000)
-        if not last or last.metadata != delivery.receipt:
-            self.deliver(delivery)
-
-    def close(self) -> None:
-        with suppress(errors.KafkaError):  # the journal has whatever is unconfirmed
-            self._producer.close(timeout=1)

@@ -31,7 +31,7 @@ _BATCH_BYTES = 900_000
 _KEPT_BYTES = 48 << 20
 _TRIAL_RECORDS = 20
 _REPORT_S = 60
-_CLOSE_S = 2
+_CLOSE_S = _RECONNECT_S = 2
 # Kafka forgets offsets that are not committed again for days.
 _RENEW_S = 3600
 
@@ -49,28 +49,39 @@ class Relay:
         self._topic, self._from_latest = topic, from_latest
         self._group = cluster.topic(f"relay.{topic}")
         self._causes: set[str] = set()
-        self._renew_at = 0.0
+        self._renew_at, self._working_at = 0.0, time.monotonic()
         self.outcomes: Counter[str] = Counter()
         """Of the records in committed transactions."""
 
     async def run(
         self, source_partitions: int, once: bool, is_stopping: Callable[[], bool]
     ) -> None:
-        try:
-            async with AsyncExitStack() as stack:
-                await self._open(stack, source_partitions)
-                report_at = time.monotonic() + _REPORT_S
-                while not is_stopping():
-                    async with asyncio.timeout(OUTAGE_S):
-                        await self._transact(once)
-                        if once and await self._source.has_caught_up():
-                            return
-                        await self._source.follow_growth()
-                    if time.monotonic() > report_at:
-                        log.info("Records so far: %s.", outcomes_text(self.outcomes))
-                        report_at += _REPORT_S
-        except (errors.KafkaError, TimeoutError) as error:
-            raise self._explained(error) from error
+        """Connects afresh after a fault that may pass, as while a broker restarts."""
+        while not is_stopping():
+            try:
+                async with AsyncExitStack() as stack:
+                    await self._open(stack, source_partitions)
+                    await self._relay(once, is_stopping)
+                    return
+            except (errors.KafkaError, TimeoutError) as error:
+                is_passing = getattr(error, "retriable", False)
+                if not is_passing or time.monotonic() > self._working_at + OUTAGE_S:
+                    raise self._explained(error) from error
+                log.warning("Connecting again after %s.", type(error).__name__)
+                await asyncio.sleep(_RECONNECT_S)
+
+    async def _relay(self, once: bool, is_stopping: Callable[[], bool]) -> None:
+        report_at = time.monotonic() + _REPORT_S
+        while not is_stopping():
+            async with asyncio.timeout(OUTAGE_S):
+                await self._transact(once)
+                if once and await self._source.has_caught_up():
+                    return
+                await self._source.follow_growth()
+            self._working_at = time.monotonic()
+            if self._working_at > report_at:
+                log.info("Records so far: %s.", outcomes_text(self.outcomes))
+                report_at = self._working_at + _REPORT_S
 
     async def _open(self, stack: AsyncExitStack, source_partitions: int) -> None:
         self._producer = AIOKafkaProducer(

@@ -4,6 +4,7 @@ import json
 import subprocess
 from collections import Counter
 
+from aiokafka import AIOKafkaProducer, errors
 from kafka import KafkaConsumer, TopicPartition
 
 from tests.streams.collect.conftest import invoke
@@ -92,6 +93,21 @@ def test_an_unmappable_record_is_kept_and_counted_and_an_aborted_one_is_not_read
         | {"topic": served.topic, "partition": "0", "offset": "0", "value": b'{"private": 1}'}
     ]
     assert ": 0 relayed." in invoke(*served.arguments, "--once")
+
+
+def test_a_passing_fault_in_a_transaction_is_ridden_out(pipeline, monkeypatch):
+    served = Served(pipeline)
+    served.send(10)
+
+    async def fail_once(*_):
+        monkeypatch.undo()
+        raise errors.UnknownTopicOrPartitionError
+
+    monkeypatch.setattr(AIOKafkaProducer, "send_offsets_to_transaction", fail_once)
+    said = invoke(*served.arguments, "--once")
+    assert "Connecting again" in said
+    assert ": 10 relayed." in said
+    assert served.relayed() == [*range(10)]
 
 
 def test_a_wrong_path_or_topic_uses_nothing_up(pipeline):

@@ -1,13 +1,16 @@
 import csv
 import json
+import shlex
 import stat
 import time
 
 import pytest
 
 import feedskew
+from tests.streams.collect.conftest import invoke
+from tests.support.docs import example
 from tests.support.paths import SHARED_DATA
-from tests.support.platforms import did, entry, post_uri
+from tests.support.platforms import PASSWORD, did, entry, post_uri
 
 SCIENCE = f"at://{did('owner')}/app.bsky.feed.generator/science"
 
@@ -50,6 +53,22 @@ def test_impressions_carry_the_credited_account_and_are_ready_to_measure(bluesky
         bluesky.out, trait="bot=true", accounts=accounts, follows=follows, window="1h"
     )
     assert tabled.windows["prevalence"].to_pylist() == pytest.approx([1 / 150])
+
+
+def test_the_documented_commands(bluesky, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FEEDSKEW_BLUESKY_HANDLE", "@Ann.test")
+    monkeypatch.setenv("FEEDSKEW_BLUESKY_PASSWORD", PASSWORD)
+    bluesky.server.feeds[f"at://{did('bsky.app')}/app.bsky.feed.generator/whats-hot"] = [
+        entry(1, "a" * 100)
+    ]
+    collect = example("collecting.md", "collect bluesky").partition("\nfeedskew")[2]
+    collect = collect.replace("https://bsky.social", bluesky.server.url).replace("\\\n", "")
+    assert bluesky.server.url in collect
+    invoke(*shlex.split(collect), "--once")
+    invoke(*shlex.split(example("collecting.md", "feedskew monitor"))[1:])
+    (window,) = csv.DictReader((tmp_path / "feedskew-out" / "windows.csv").read_text().splitlines())
+    assert (window["feed"], float(window["blocal"])) == ("discover", pytest.approx(0.99))
 
 
 def test_credit_can_go_to_the_author(bluesky):

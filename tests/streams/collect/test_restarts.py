@@ -1,13 +1,15 @@
 """A kill at each step of a delivery, then real kills, with a real broker and worker."""
 
 import subprocess
+import threading
 from contextlib import closing
 
 import pytest
 
 from streams.cluster import Cluster
 from streams.collect.journal import Journal
-from streams.collect.sinks import FileSink, KafkaSink
+from streams.collect.kafka_sink import KafkaSink
+from streams.collect.sinks import Delivery, FileSink
 from streams.live import prepare_live
 from tests.streams.collect.conftest import rows_of
 from tests.support.platforms import entry, status
@@ -58,6 +60,18 @@ def test_kafka_holds_a_delivery_once_after_a_kill_at_any_step(pipeline, tmp_path
             with closing(KafkaSink(cluster, journal.identity)) as sink:
                 journal.recover(sink)
         assert [record.value.decode() for record in pipeline.records("impressions")] == PAGES * done
+
+
+def test_a_commit_that_is_never_answered_is_asked_about(pipeline, monkeypatch):
+    prepare_live(cluster := Cluster(pipeline.address, pipeline.name), 1)
+    monkeypatch.setattr("streams.collect.kafka_sink._TRANSACTION_S", 3)
+    released = threading.Event()
+    pipeline.callback(released.set)
+    with closing(KafkaSink(cluster, "stalled")) as sink:
+        commit = sink._producer.commit_transaction
+        sink._producer.commit_transaction = lambda: commit() or released.wait()
+        sink.deliver(Delivery(sink.receipt(), "ann", PAGES))
+    assert [record.value.decode() for record in pipeline.records("impressions")] == PAGES
 
 
 def test_both_collectors_feed_a_worker_through_kills(bluesky, mastodon, pipeline):
