@@ -17,7 +17,7 @@ from streams.topics import IMPRESSIONS, Topics
 
 log = logging.getLogger(__name__)
 
-_ROUND_RECORDS = 10_000
+_ROUND_RECORDS = 50_000
 _RECONNECT_S = 2
 _WARN_EVERY_S = 60
 

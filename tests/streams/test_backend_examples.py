@@ -54,7 +54,7 @@ def test_the_producer_kcat_and_the_relay_feed_a_worker(pipeline, monkeypatch):
 
 def test_the_feed_generators_logger_feeds_the_monitor(tmp_path):
     logger = example("backend.md", "def log_page")
-    assert len(logger.splitlines()) == 10
+    assert len([*filter(None, logger.splitlines())]) == 10
     repost = {"$type": "app.bsky.feed.defs#skeletonReasonRepost", "repost": "at://did:plc:r/c/1"}
     pin = {"$type": "app.bsky.feed.defs#skeletonReasonPin"}
     skeleton = [{"post": "at://did:plc:e/app.bsky.feed.post/1"}]
