@@ -37,7 +37,7 @@ from replay.feeds.tables import follow_batches, numbered_ids
 from replay.rankers.base import Ranker, Setup
 from replay.rankers.batches import Exposure, Feeds, Sessions
 from replay.rankers.calibrated import Calibrated
-from replay.rankers.every_prefix import calibrate_every_prefix
+from replay.rankers.every_prefix import LEAST_TOLERANCE, calibrate_every_prefix
 from replay.rankers.registry import make_ranker
 
 LENGTH, LEAST_FOLLOWS, MOST_VIEWERS, DRAWS = 30, 60, 400, 10
@@ -77,6 +77,7 @@ class Bench:
         return found | {
             f"{name} {tolerance}": kind(replace(setup, tolerance=tolerance))
             for (name, kind), tolerance in product(kinds.items(), tolerances)
+            if kind is Calibrated or tolerance >= LEAST_TOLERANCE
         }
 
     def measure(

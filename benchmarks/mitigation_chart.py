@@ -16,8 +16,6 @@ _SYMBOLS = {
     "every-prefix": "square",
     "DetConstSort": "diamond",
     "popularity": "x",
-    "random": "triangle-up",
-    "minimize-rho": "triangle-down",
 }
 
 
@@ -29,7 +27,7 @@ def draw(rows: Sequence[dict[str, Any]], cells: Sequence[tuple[float, float]], p
         for panel in product(graphs, cells)
     ]
     titles = ["{graph}, p {prevalence}, rho {rho:z.2f}".format(**panel[0]) for panel in panels]
-    figure = make_subplots(len(graphs), len(cells), subplot_titles=titles, vertical_spacing=0.16)
+    figure = make_subplots(len(graphs), len(cells), subplot_titles=titles, vertical_spacing=0.18)
     for (index, panel), (colour, name) in product(enumerate(panels), enumerate(_SYMBOLS)):
         points = [row for row in panel if row["ranker"].split()[0] == name]
         points.sort(key=lambda row: float([*row["ranker"].split(), 0.75][1]))
@@ -46,7 +44,7 @@ def draw(rows: Sequence[dict[str, Any]], cells: Sequence[tuple[float, float]], p
             col=1 + index % len(cells),
         )
     figure.update_xaxes(title="NDCG against popularity", title_standoff=4, showgrid=True)
-    figure.update_yaxes(type="log", dtick="D2", tickformat="~g", showgrid=True)
+    figure.update_yaxes(rangemode="tozero", showgrid=True)
     figure.update_yaxes(title="abs_blocal", col=1)
     figure.update_annotations(font_size=14)
     figure.update_layout(

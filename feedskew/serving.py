@@ -14,7 +14,7 @@ from replay.rankers import calibrated as planning
 from replay.rankers import minimize_rho as balancing
 from replay.rankers.base import Setup
 from replay.rankers.batches import UNLABELLED, Exposure, Labels, Numbers, Posts, Sessions
-from replay.rankers.every_prefix import calibrate_every_prefix
+from replay.rankers.every_prefix import LEAST_TOLERANCE, calibrate_every_prefix
 from replay.rankers.selection import as_gains
 
 _LARGEST_NUMBER = 1e150
@@ -48,6 +48,11 @@ def calibrated(
         raise FeedskewError(f"target is a share from 0 to 1, such as 0.1; not {target!r}.")
     if not isinstance(tolerance, Real) or not 0 <= float(tolerance) < math.inf:
         raise FeedskewError(f"tolerance is a number of authors, 0 or more; not {tolerance!r}.")
+    if length is None and tolerance < LEAST_TOLERANCE:
+        raise FeedskewError(
+            f"No order keeps every start of a feed within {tolerance} authors. Give a length, or "
+            f"a tolerance of at least {LEAST_TOLERANCE}."
+        )
     if seen is not None and not isinstance(seen, Mapping):
         raise FeedskewError("seen maps each author to a label, as in {'ann': True}.")
     author, by_author = _authors(authors, _labels(labels, len(values)), seen or {})

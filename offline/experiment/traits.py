@@ -13,6 +13,7 @@ from monitors.errors import FeedskewError
 from monitors.settings import MAX_TRAITS, Settings
 from monitors.study import Study
 from monitors.traits import Trait
+from monitors.windows import Windows
 from offline.experiment.design import PREVALENCES, RHOS, Design
 from replay.feeds.labels import Swapped, correlation, draw_labels, swap_to
 from replay.feeds.network import Network
@@ -50,7 +51,7 @@ class Traits:
             )
             for trait, labels in zip(settings.traits, np.ascontiguousarray(coded.T), strict=True)
         ]
-        return cls(Study(settings, accounts, network.follow_keys()), labellings)
+        return cls(_study(network, settings, accounts), labellings)
 
     @classmethod
     def of(
@@ -64,7 +65,7 @@ class Traits:
         settings, cells = replace(settings, traits=traits), pa.array(["0", "1"])
         columns = {own.column: cells.take(own.labels) for own in labellings}
         accounts = Accounts(pa.table({"account": network.ids, **columns}), settings)
-        return cls(Study(settings, accounts, network.follow_keys()), labellings, notices)
+        return cls(_study(network, settings, accounts), labellings, notices)
 
     @classmethod
     def drawn(cls, network: Network, settings: Settings, design: Design, pool: Executor) -> Self:
@@ -107,6 +108,12 @@ class Traits:
     def accounts(self, network: Network) -> pa.Table:
         labels = {own.column: label_cells(own.labels) for own in self.labellings}
         return pa.table({"account": network.ids, "followers": network.followers, **labels})
+
+
+def _study(network: Network, settings: Settings, accounts: Accounts) -> Study:
+    """With windows that do not overlap, the engine counts each impression only once."""
+    days = replace(settings, windows=Windows.parse("24h", "24h", "0"))
+    return Study(days, accounts, network.follow_keys())
 
 
 def _swapped(

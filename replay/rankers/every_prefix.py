@@ -7,6 +7,9 @@ from monitors.native import kernel, trailing_zeros
 from replay.rankers.batches import POSITIVE, Exposure, Feeds, Labels, Numbers, Sessions
 from replay.rankers.lineup import FREE, Lineup, line_up, ranked
 
+LEAST_TOLERANCE = 0.5
+"""Below this there are steps at which neither side is allowed, and the balance is lost."""
+
 _ROUNDING = 1e-9
 
 

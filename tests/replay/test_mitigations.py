@@ -167,6 +167,7 @@ def test_no_candidates_give_an_empty_feed():
         ({"labels": [1]}, "1 labels for 2 candidates"),
         ({"target": 10}, "share from 0 to 1"),
         ({"tolerance": -1}, "number of authors"),
+        ({"tolerance": 0.2}, "Give a length"),
         ({"length": 2.5}, "whole number"),
         ({"authors": ["a"]}, "an id for each"),
         ({"authors": ["a", None]}, "an id for each"),
