@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from monitors.arrays import Bytes, Keys
+from monitors.arrays import Bytes, Ints, Keys
 from monitors.native import kernel, word_at
 
 NO_ID = np.uint64(0)
@@ -33,6 +33,20 @@ def id_keys(ids: pa.StringArray) -> Keys:
         offsets, data = text_buffers(ids)
         _hash(offsets, data, keys)
     return keys
+
+
+def by_run(ids: pa.StringArray, keys: Keys) -> tuple[pa.StringArray, Ints]:
+    """The id of each run of equal keys, and its length. The rows of a page share much."""
+    edges = np.flatnonzero(np.concatenate([[len(keys) > 0], keys[1:] != keys[:-1], [True]]))
+    return ids.take(edges[:-1]), np.diff(edges)
+
+
+def coded(names: pa.StringArray) -> pa.DictionaryArray:
+    """As `dictionary_encode`, but quicker where names come in runs."""
+    heads, lengths = by_run(names, id_keys(names))
+    codes = heads.dictionary_encode(null_encoding="encode")
+    indices = np.asarray(codes.indices).repeat(lengths)
+    return pa.DictionaryArray.from_arrays(indices, codes.dictionary, safe=False)
 
 
 @kernel

@@ -11,7 +11,7 @@ from monitors.accounts import Accounts
 from monitors.arrays import Bools, Bytes, Ints, Keys, Slots
 from monitors.errors import FeedskewError
 from monitors.follows import Follows
-from monitors.ids import NO_ID, id_keys
+from monitors.ids import NO_ID, coded, id_keys
 from monitors.outcomes import Outcome
 from monitors.settings import Settings
 from monitors.traits import NOT_A_NUMBER
@@ -122,7 +122,7 @@ class Study:
             time_ms=np.asarray(batch["time"].view(pa.int64()).fill_null(0)),
             viewer=batch["viewer"],
             viewer_key=viewers,
-            feed=batch["feed"].dictionary_encode(),
+            feed=coded(batch["feed"]),
             author_key=authors,
             account=account,
             labels=labels,

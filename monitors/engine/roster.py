@@ -136,12 +136,15 @@ def _gather(names: Bytes, starts: Ints, offsets: Ints, data: Bytes) -> None:
 def _is_named(member: Any, names: Bytes, data: Bytes, start: Any, length: Any) -> bool:
     if member["name_length"] != length:
         return False
-    byte, held = 0, member["name_start"]
-    while byte + 8 <= length and word_at(names, held + byte) == word_at(data, start + byte):
-        byte += 8
-    while byte < length and names[held + byte] == data[start + byte]:
-        byte += 1
-    return bool(byte == length)
+    held, differences = member["name_start"], np.uint64(0)
+    if length < 8:
+        for byte in range(length):
+            differences |= np.uint64(names[held + byte] ^ data[start + byte])
+    else:
+        differences = word_at(names, held + length - 8) ^ word_at(data, start + length - 8)
+        for byte in range(0, length - 8, 8):
+            differences |= word_at(names, held + byte) ^ word_at(data, start + byte)
+    return not differences
 
 
 @kernel
@@ -173,6 +176,11 @@ def _admit(
             )
         start = np.int64(offsets[chosen[row]])
         length = offsets[chosen[row] + 1] - start
+        is_same_page = row > 0 and key == keys[row - 1] and feed == feeds[row - 1]
+        if is_same_page and _is_named(members[slots[row - 1]], names, data, start, length):
+            slots[row] = slots[row - 1]
+            members[slots[row]]["rows"] += 1
+            continue
         namesakes = np.int64(0)
         while True:
             place = find(heads, index, feed, key, namesakes)

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from monitors.engine import Engine
+from monitors.ids import coded
 from monitors.study import Rows, Study
 from monitors.sums import Sums
 from monitors.windows import DAWN
@@ -70,7 +71,7 @@ def _loaded(database: duckdb.DuckDBPyConnection, query: str, study: Study) -> tu
             time_ms=np.asarray(batch["time"]),
             viewer=batch["viewer"],
             viewer_key=viewers,
-            feed=batch["feed"].dictionary_encode(),
+            feed=coded(batch["feed"]),
             author_key=authors,
             account=None,
             labels=np.column_stack([batch[label] for label in labels]),

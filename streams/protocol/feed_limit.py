@@ -24,9 +24,9 @@ class FeedLimit:
     def apply(self, rows: Rows, steps: Ints) -> None:
         names = rows.feed.dictionary.to_pylist()
         pairs = steps * len(names) + np.asarray(rows.feed.indices)
-        refused = []
+        refused, counted = [], pairs[rows.counted]
         # Arrow lists distinct values in the order in which they first appear.
-        for pair in pa.array(pairs[rows.counted]).unique().to_pylist():
+        for pair in pa.array(counted[np.diff(counted, prepend=-1) != 0]).unique().to_pylist():
             step, feed = divmod(pair, len(names))
             if len(self._admitted[step]) < MAX_FEEDS:
                 self._admitted[step].add(names[feed])

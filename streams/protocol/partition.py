@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from monitors.arrays import Ints
 from monitors.engine import Closed, Engine
+from monitors.ids import by_run
 from monitors.intake import Intake
 from monitors.measures import TIME
 from monitors.outcomes import Outcome
@@ -115,8 +116,10 @@ class Partition:
         self, batch: pa.RecordBatch, block: Block, offsets: Ints, append_ms: Ints, closed: Ints
     ) -> Iterator[Rejection]:
         rows = screened(self._job.study, batch, block)
-        homes = partitions_of(rows.viewer, self._job.partitions)
-        rows.reject(homes != self.number, Outcome.MISPLACED)
+        viewers, lengths = by_run(rows.viewer, rows.viewer_key)
+        is_away = partitions_of(viewers, self._job.partitions) != self.number
+        if is_away.any():
+            rows.reject(is_away.repeat(lengths), Outcome.MISPLACED)
         if self._job.mode == "live":
             rows.reject(rows.time_ms > append_ms + FUTURE_TOLERANCE_MS, Outcome.FUTURE)
         elif self._replay_end is not None:

@@ -52,8 +52,8 @@ class Owner(ABC):
             self._require_in_log(self.position)
             return self.position
         if self.position is not None:
-            if fetch.records:
-                self._process(fetch.records)
+            if records := fetch.records():
+                self._process(records)
             self.position = fetch.stop
         self.lag = max(fetch.end - fetch.stop, 0)
         self.is_caught_up |= fetch.stop >= self._end_at_takeover

@@ -6,15 +6,19 @@ for one partition. This is the only file that uses undocumented parts of Faust a
 
 import asyncio
 import time
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import chain
+from operator import attrgetter
+from types import SimpleNamespace
+from typing import Any, NamedTuple, Self
 
 import aiokafka
 import faust
-from aiokafka.consumer.fetcher import FetchResult
+from aiokafka.consumer.fetcher import FetchResult, PartitionRecords
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
@@ -39,11 +43,44 @@ class Fetch:
     log: Log
     start: int
     stop: int
-    records: Sequence[Record]
+    batches: Sequence[Iterable[Record]]
     committed_end: int
     end: int
     seeks: int
     """How many seeks came before it."""
+
+    def records(self) -> list[Record]:
+        """Unpacked only now: as objects, a waiting fetch would take thrice the memory."""
+        records = [*chain.from_iterable(self.batches)]
+        del records[: bisect_left(records, self.start, key=attrgetter("offset"))]
+        return records
+
+
+class _Batch:
+    """Passes through aiokafka's filter for transactions as one record, and so at once."""
+
+    def __init__(self, batch: Any) -> None:
+        self.whole, self.validate_crc = batch, batch.validate_crc
+        self.base_offset, self.next_offset = batch.base_offset, batch.next_offset
+        self.offset = self.next_offset - 1
+        self.producer_id, self.is_transactional = batch.producer_id, batch.is_transactional
+        self.is_control_batch = batch.is_control_batch
+
+    def __iter__(self) -> Iterator[Self]:
+        return iter([self])
+
+    def __next__(self) -> Any:
+        """A control batch's marker."""
+        return next(self.whole)
+
+
+def _keep_batches_whole(unread: PartitionRecords) -> None:
+    if isinstance(batches := unread._records, SimpleNamespace):
+        return  # a paused partition's fetch has been here before
+    unread._records = SimpleNamespace(
+        has_next=batches.has_next, next_batch=lambda: _Batch(batches.next_batch())
+    )
+    unread._consumer_record = lambda _, batch: batch.whole
 
 
 class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
@@ -88,9 +125,8 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
             starts = {tp: s.position for tp, s in states.items() if s.has_valid_position}
             for result in fetcher._records.values():
                 if isinstance(result, FetchResult) and result.has_more():
-                    # The decoder's own record will do; a ConsumerRecord costs twice as much.
-                    result._partition_records._consumer_record = lambda _, record: record
-            records = await fetcher.fetched_records([*starts] or [None])
+                    _keep_batches_whole(result._partition_records)
+            batches = await fetcher.fetched_records([*starts] or [None])
         fetches = {}
         for tp, start in starts.items():
             state, key = states[tp], Log(*tp)
@@ -99,7 +135,7 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
                 self._answered_ms[key] = answered_ms
                 ends = state.lso or 0, state.highwater or 0
                 fetch = Fetch(
-                    key, start, state.position, records.get(tp, ()), *ends, self.seeks[key]
+                    key, start, state.position, batches.get(tp, ()), *ends, self.seeks[key]
                 )
                 fetches[tp] = [fetch]
         return fetches

@@ -189,7 +189,7 @@ class Simulation:
             start = self.random.randint(0, len(log))
         records = self.fetched(log[start : start + most])
         try:
-            owner.take(Fetch(None, start, start + len(records), records, len(log), len(log), 0))
+            owner.take(Fetch(None, start, start + len(records), [records], len(log), len(log), 0))
         except CrashError:
             if self.random.random() < 0.7:  # else it lingers, as a worker does on its way out
                 self.owners.remove(owner)
