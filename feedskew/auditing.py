@@ -1,7 +1,7 @@
 """Wires the user's tables to an audit."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from offline.output import Output, output
 from replay.pacing import read_ahead
 from replay.readers.files import Table
 from replay.readers.history import History
-from replay.readers.source import folded
+from replay.readers.source import folded, spelled
 
 
 def audit(
@@ -55,14 +55,14 @@ def audited(
 ) -> Report:
     windows, by = plan.settings.windows, settings.by
     days = Days(plan.zone, windows)
-    history = History(impressions, plan.layout([by] if by else []), windows.step_ms)
-    study = plan.study()
+    study, segments = plan.study(), [by] if by else []
+    wanted = [*study.label_columns, "position", *segments]
+    history = History(impressions, plan.layout(segments), windows.step_ms, wanted)
     history.require(study.label_columns)
-    others = {folded(name): name for name in history.other_columns()}
-    by_impression = others.get(folded(by)) if by else None
+    others = history.other_columns() if by else []
+    by_impression = by if by and spelled(by, others) else None
     by_viewer = _viewer_segments(plan, study, by, others) if by and not by_impression else None
-    wanted = [*study.label_columns, by_impression, "position" if "position" in others else None]
-    parts = history.in_any_order([*filter(None, wanted)])
+    parts = history.as_stored(wanted)
     evidence = Evidence(
         study=study,
         days=days,
@@ -71,20 +71,19 @@ def audited(
         by_impression=by_impression,
         by_viewer=by_viewer,
         posts=None if plan.posts is None else plan.post_batches(),
+        explained=lambda mismatch: plan.explained(mismatch, impressions),
         notes=plan.notes,
     )
     return run_audit(evidence, settings, results, tell)
 
 
-def _viewer_segments(
-    plan: Plan, study: Study, by: str, others: Mapping[str, str]
-) -> pa.Table | None:
+def _viewer_segments(plan: Plan, study: Study, by: str, others: Sequence[str]) -> pa.Table | None:
     """From the viewer table. None where the accounts or the follows give the segment."""
     if (viewers := plan.viewer_columns([by])).num_columns > 1:
         return viewers
     if own_trait(by, study) is None and not (folded(by) == FOLLOWS and len(study.follows)):
         raise FeedskewError(
-            f"--by {by} names no column of the impressions ({', '.join(others.values()) or 'none'} "
+            f"--by {by} names no column of the impressions ({', '.join(others) or 'none'} "
             "are left) or of a --viewer-table. With --accounts it can also name a --trait, for "
             "the viewer's own, and with --follows, --by follows goes by their number."
         )

@@ -11,22 +11,13 @@ from rich.text import Text
 
 from monitors.local import LocalMonitor, Published
 from monitors.measures import plain_rows, window_table
-from monitors.outcomes import Outcome
+from monitors.outcomes import LEFT_OUT, Outcome
 from monitors.sums import Sums
 from monitors.windows import duration_text
 
 _MAX_FEEDS_SHOWN = 8
 _FEEDS_IN_A_TABLE = 2  # as many as fit in 80 columns
 _NEARLY_ALL = 0.9
-_LEFT_OUT = {
-    Outcome.NO_AUTHOR: "without an author",
-    Outcome.PROMOTED: "promoted (--keep-promoted counts them)",
-    Outcome.OWN_POST: "viewers' own posts",
-    Outcome.EXPIRED: "expired: their windows had closed (unsorted history belongs in a file)",
-    Outcome.FUTURE: "dated in the future",
-    Outcome.MALFORMED: "malformed",
-    Outcome.OVERSIZED: "oversized",
-}
 _ROWS = (
     ("blocal", "Blocal", "+.3f"),
     ("network_blocal", "  from whom viewers follow", "+.3f"),
@@ -45,7 +36,7 @@ _Row = dict[str, Any]
 
 
 class Summary:
-    def __init__(self, monitor: LocalMonitor, notes: Callable[[], list[str]] = list) -> None:
+    def __init__(self, monitor: LocalMonitor, notes: Callable[[], list[str]]) -> None:
         """`notes` gives sentences on how the input was read."""
         self._notes = notes
         self._monitor, self._study, self._intake = monitor, monitor.study, monitor.intake
@@ -101,7 +92,7 @@ class Summary:
         outcomes, windows = self._intake.outcomes, self._study.settings.windows
         late = f" ({outcomes[Outcome.LATE]:,} of them late)" if outcomes[Outcome.LATE] else ""
         yield f"Counted {self._intake.counted:,} of {outcomes.sum():,} impressions{late}."
-        for outcome, reason in _LEFT_OUT.items():
+        for outcome, reason in LEFT_OUT.items():
             if outcomes[outcome]:
                 yield f"  Left out {outcomes[outcome]:,} {reason}."
         if self._ends:

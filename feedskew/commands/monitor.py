@@ -56,7 +56,7 @@ def present(
 ) -> None:
     """Run to the end, with progress, result files and a summary; then go on serving, if asked."""
     local = run.monitor
-    summary = Summary(local)
+    summary = Summary(local, run.plan.notes)
     with ExitStack() as stack:
         stack.enter_context(_terminate_as_interrupt())
         if listen:

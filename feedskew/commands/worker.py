@@ -13,7 +13,6 @@ from feedskew.web.server import serving
 from feedskew.web.worker import worker_routes
 from monitors.errors import FeedskewError
 from replay.readers.files import expand
-from replay.readers.tables import read_follows
 from streams.archive import Archive
 from streams.cluster import Cluster
 from streams.pipeline import open_pipeline
@@ -39,7 +38,7 @@ def worker(
     settings, layout = plan.settings, plan.layout()
     version = digest([expand(table) if table else [] for table in (plan.accounts, plan.follows)])
     accounts = plan.load_accounts()
-    follows = read_follows(plan.follows, plan.renames) if plan.follows else None
+    follows = plan.follow_batches() if plan.follows else None
     kept = Archive(archive, cluster.pipeline) if archive else None
     with open_pipeline(cluster, partitions, settings.windows.window_ms) as pipeline:
         labels = Labels(settings, accounts, follows, pipeline.partitions, version)

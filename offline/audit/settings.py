@@ -44,6 +44,8 @@ class Evidence:
     by_viewer: pa.Table | None
     """Or each viewer and its segment."""
     posts: Iterator[pa.RecordBatch] | None
+    explained: Callable[[str], str]
+    """Adds advice to a complaint that the labels match nothing."""
     notes: Callable[[], list[str]]
     """Once all is read, what there is to say of how."""
 

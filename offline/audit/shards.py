@@ -56,7 +56,7 @@ def write_shards(evidence: Evidence, in_network: bool, folder: Path) -> Shards:
                     writers[number] = files.enter_context(_writer(folder, number, rows.schema))
                 writers[number].write(rows.slice(sizes[:number].sum(), sizes[number]))
     if mismatch := shards.intake.mismatch():
-        raise FeedskewError(mismatch)
+        raise FeedskewError(evidence.explained(mismatch))
     if not writers:
         raise FeedskewError(_why_none_is_usable(shards))
     shards.queries = [
@@ -83,7 +83,7 @@ def _usable(evidence: Evidence, in_network: bool, shards: Shards) -> Iterator[pa
             "arrival": arrival_ms,
             "seen_at": seen_at,
             "day": days.of(seen_at),
-            "position": batch["position"] if "position" in batch.schema.names else nothing,
+            "position": batch["position"],
             "feed": batch["feed"],
             "segment": batch[evidence.by_impression] if evidence.by_impression else nothing,
             "viewer": rows.viewer,

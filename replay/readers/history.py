@@ -104,8 +104,10 @@ class History:
     def in_any_order(self, others: Sequence[str]) -> Iterator[Arrivals]:
         """Faster, for a reader that can let rows wait their turn."""
         if self._is_sorted or not self._is_orderly():
-            yield from self.in_order(others)
-            return
+            return self.in_order(others)
+        return self.as_stored(others)
+
+    def as_stored(self, others: Sequence[str]) -> Iterator[Arrivals]:
         rows = 0
         for batch in self._batches(others):
             rows += len(batch)

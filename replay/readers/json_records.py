@@ -32,11 +32,8 @@ class JsonRecords(Source):
 
     def __init__(self, name: str, values: Sequence[bytes], fields: Sequence[str]) -> None:
         self.name, self.column_names = name, list(fields)
-        lengths = np.fromiter(map(len, values), np.int64, len(values))
-        # One copy, where `pa.array` would grow its buffer again and again.
-        buffers = map(pa.py_buffer, (np.concatenate([[0], lengths.cumsum()]), b"".join(values)))
-        self._records = pa.Array.from_buffers(pa.large_binary(), len(values), [None, *buffers])
-        self._too_large = lengths > MAX_RECORD_BYTES
+        self._records = pa.array(values, pa.large_binary())
+        self._too_large = np.asarray(pc.binary_length(self._records)) > MAX_RECORD_BYTES
         if self._too_large.any():
             self._records = pc.if_else(self._too_large, None, self._records)
 

@@ -14,7 +14,6 @@ from replay.readers import cells
 from replay.readers.files import Table, open_table
 from replay.readers.people import read_people
 from replay.readers.reading import Reading
-from replay.readers.source import Renames
 from replay.readers.text_table import TextTable
 from replay.readers.times import Times
 
@@ -31,8 +30,7 @@ def read_accounts(table: Table, settings: Settings, reading: Reading) -> Account
         raise
 
 
-def read_follows(table: Table, reading: Reading | Renames) -> Iterator[pa.RecordBatch]:
-    reading = reading if isinstance(reading, Reading) else Reading(reading)
+def read_follows(table: Table, reading: Reading) -> Iterator[pa.RecordBatch]:
     names, rows = ["follower", "followed"], 0
     for source in open_table(table, "follows", names, reading):
         for block in read_people(source, names, [], reading):

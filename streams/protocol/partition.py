@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 import pyarrow as pa
@@ -76,8 +77,8 @@ class Partition:
 
     def process(self, records: Sequence[Record]) -> Iterator[Effect]:
         """Take the next records. Each effect must be lasting before a later summary is sent."""
-        offsets = np.array([record.offset for record in records], np.int64)
-        append_ms = np.array([record.timestamp for record in records], np.int64)
+        offsets = np.fromiter(map(attrgetter("offset"), records), np.int64)
+        append_ms = np.fromiter(map(attrgetter("timestamp"), records), np.int64)
         decoded = self._job.decoder.decode(records)
         readings = self._readings(decoded, offsets, append_ms)
         closed = np.maximum.accumulate(np.maximum(readings, self._last_closed))

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import compress, groupby
+from operator import itemgetter
 from typing import Any, Protocol
 
 import numpy as np
@@ -57,15 +58,15 @@ class Decoder:
 
     def decode(self, records: Sequence[Record]) -> Decoded:
         decoded = Decoded()
-        values = [record.value or b"" for record in records]
-        first_bytes = np.array([value[0] if value else 0 for value in values], np.uint8)
+        values = [record.value or b"\0" for record in records]
+        first_bytes = np.frombuffer(bytes(map(itemgetter(0), values)), np.uint8)
         has_rows = np.ones(len(values), np.bool_)
         for index in np.flatnonzero(
             (first_bytes == 0) | (first_bytes == _MARK_FIRST_BYTE)
         ).tolist():
             if mark := Mark.decode(values[index]):
                 decoded.marks[index] = mark
-            is_heartbeat = not values[index] and not records[index].key
+            is_heartbeat = not records[index].value and not records[index].key
             has_rows[index] = not (mark or is_heartbeat)
         indexes = np.flatnonzero(has_rows)
         is_arrow = first_bytes[indexes] == _ARROW_FIRST_BYTE
@@ -73,7 +74,7 @@ class Decoder:
             if first_bytes[run[0]] == _ARROW_FIRST_BYTE:
                 self._decode_arrow(run, values, decoded)
             else:
-                texts = values if len(run) == len(values) else [values[i] for i in run.tolist()]
+                texts = [*compress(values[run[0] : run[-1] + 1], has_rows[run[0] :].tobytes())]
                 _isolating_faults(self._read_json, run, texts, decoded)
         return decoded
 
