@@ -20,7 +20,7 @@ from streams.collect.sinks import open_private
 
 log = logging.getLogger(__name__)
 
-_FOLLOWS = pa.schema({"follower": pa.string(), "followed": pa.string()})
+_FOLLOWS = pa.schema(dict.fromkeys(("follower", "followed", "followed_handle"), pa.string()))
 _ACCOUNTS = pa.schema(
     {"account": pa.string(), "handle": pa.string(), "followers": pa.int64()}
     | {"bot": pa.bool_(), "verified": pa.bool_(), "labels": pa.string()}
@@ -44,8 +44,8 @@ class FollowTables:
     def write(self, journal: Journal) -> None:
         lists = follow_lists(journal)
         if self.follows:
-            pairs = {(viewer, one.id) for viewer, followed in lists.items() for one in followed}
-            _write(self.follows, _FOLLOWS, sorted(pairs))
+            handles = {(viewer, one.id): one.handle for viewer, own in lists.items() for one in own}
+            _write(self.follows, _FOLLOWS, [(*pair, handles[pair]) for pair in sorted(handles)])
         if self.accounts:
             accounts = {one.id: one for followed in lists.values() for one in followed}
             _write(self.accounts, _ACCOUNTS, sorted(accounts.values()))

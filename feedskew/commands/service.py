@@ -14,7 +14,7 @@ def log_to_terminal() -> None:
     for ours in ("feedskew", "streams"):
         logging.getLogger(ours).setLevel(logging.INFO)
     # These log every retry, and can quote personal data.
-    for theirs in ("aiokafka", "asyncio", "urllib3"):
+    for theirs in ("aiokafka", "asyncio", "faust", "mode", "streams.worker.transport", "urllib3"):
         logging.getLogger(theirs).setLevel(logging.CRITICAL)
 
 

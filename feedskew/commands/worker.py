@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from feedskew.commands.service import log_to_terminal
 from feedskew.plan import Plan
 from feedskew.web.server import serving
 from feedskew.web.worker import worker_routes
@@ -33,7 +34,7 @@ def worker(
     archive: Path | None,
     skip_lost: bool,
 ) -> None:
-    _set_up_logging()
+    log_to_terminal()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until the worker takes it over
     settings, layout = plan.settings, plan.layout()
     version = digest([expand(table) if table else [] for table in (plan.accounts, plan.follows)])
@@ -68,12 +69,3 @@ def _then_exit() -> Iterator[None]:
     finally:
         sys.stderr.flush()
         os._exit(status)
-
-
-def _set_up_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
-    for ours in ("feedskew", "streams"):
-        logging.getLogger(ours).setLevel(logging.INFO)
-    # These log every retry, and a Faust error can quote a whole fetch of personal data.
-    for theirs in ("aiokafka", "faust", "mode", "streams.worker.transport"):
-        logging.getLogger(theirs).setLevel(logging.CRITICAL)

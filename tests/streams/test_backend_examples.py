@@ -14,8 +14,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-import feedskew
-from feedskew.producer import Producer
 from replay.readers.layout import CARRIED, Layout
 from streams.wire.decode import Decoder
 from tests.streams.collect.conftest import invoke
@@ -36,7 +34,6 @@ def test_the_producer_kcat_and_the_relay_feed_a_worker(pipeline, monkeypatch):
         text = example("backend.md", words).replace("127.0.0.1:9092", pipeline.address)
         return text.replace("feedskew.", f"{pipeline.name}.").replace('"feedskew"', "pipeline")
 
-    monkeypatch.setattr(feedskew, "Producer", Producer, raising=False)
     exec(here("import Producer"), names := {"pipeline": pipeline.name})
     names["producer"].close(60)
     subprocess.run(["sh", "-c", here("kcat -P")], check=True, timeout=60, env=os.environ)

@@ -28,7 +28,7 @@ def test_boosts_traits_and_tables(mastodon, tmp_path):
         **{"via": "robot@home.test", "via_handle": "robot@home.test"},
     }
     assert (own["author"], own.get("via"), own["verified"]) == ("star@home.test", None, True)
-    assert "ann@home.test,robot@home.test" in follows.read_text().splitlines()
+    assert "ann@home.test,robot@home.test,robot@home.test" in follows.read_text().splitlines()
     table = pq.read_table(accounts)
     assert (len(table), sum(table["bot"].to_pylist())) == (85, 1)
 
