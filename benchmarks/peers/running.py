@@ -23,14 +23,17 @@ QUIX_SHARE = 0.1
 _HERE = Path(__file__).parent
 _QUIX_HOME = _HERE / "quix" / ".venv"
 _CLASSES = {"flink": "peers.FlinkPeer", "streams": "peers.StreamsPeer"}
-# At full size up to 370 MB stay alive, and in 600 MB the collector takes a fifth of the time or
-# more. BENCH_JVM adds options, to try other heaps.
-_JVM = ["-XX:+UseParallelGC", "-Xms1g", "-Xmx1g", "-XX:+ExitOnOutOfMemoryError"]
+# By wire. At full size about 280 MB stay alive with pages, and 370 MB with single records, which
+# keep the collector busy in the smaller heap. BENCH_JVM adds options, to try other heaps.
+_HEAPS = {"pages": "600m", "json": "1g"}
+_JVM = ["-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError"]
 
 
 def catch_up(bench: Bench, system: str, wire: str) -> Result:
-    load = bench.usual.share(QUIX_SHARE) if system == "quix" else bench.usual
-    commands = [_quix()] * len(os.sched_getaffinity(0)) if system == "quix" else [_java(system)]
+    if system == "quix":  # a process for each core
+        load, commands = bench.usual.share(QUIX_SHARE), [_quix()] * len(os.sched_getaffinity(0))
+    else:
+        load, commands = bench.usual, [_java(system, _HEAPS[wire])]
     return _timed(bench, NAMES[system], commands, load, wire)
 
 
@@ -71,8 +74,8 @@ def _next_line(lines: queue.Queue[str], peers: list[Process]) -> str:
                 peer.require_running(peer.started)
 
 
-def _java(system: str) -> list[str]:
-    options = [*_JVM, *os.getenv("BENCH_JVM", "").split()]
+def _java(system: str, heap: str) -> list[str]:
+    options = [*_JVM, f"-Xms{heap}", f"-Xmx{heap}", *os.getenv("BENCH_JVM", "").split()]
     quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
     return ["java", *options, quiet, "-cp", _class_path(), _CLASSES[system]]
 
