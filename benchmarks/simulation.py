@@ -23,7 +23,7 @@ def main() -> None:
             command = "simulate", "--rankers", ranker, "--out", out
             Command(*command, "--population", 5_000).finished()  # compiles the kernels
             cost = Cost.median(Command(*command, *size).finished() for _ in range(options.runs))
-            budget = options.scale * (LEARNED_BUDGET_S if ranker in LEARNED else BUDGET_S)
+            budget = max(options.scale, 1) * (LEARNED_BUDGET_S if ranker in LEARNED else BUDGET_S)
             verdict = "within" if cost.seconds <= budget else "OVER"
             print(
                 f"{ranker}: {cost.seconds:.1f} s, {verdict} the budget of {budget:g} s; "
