@@ -75,8 +75,7 @@ def delete_topics(cluster: Cluster, but: str = "") -> None:
 
 def records(path: Path, wire: str) -> Iterator[tuple[list[Outgoing], int]]:
     """The very records that `replay` sends, in batches, each with the time of its mark."""
-    history = History(path, Plan().layout())
-    for part in history.in_order(history.other_columns()):
+    for part in History(path, Plan().layout()).in_order():
         yield [*WIRES[wire](part.batch, PARTITIONS)], part.settled_ms
 
 

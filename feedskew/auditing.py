@@ -62,7 +62,7 @@ def audited(
     others = history.other_columns() if by else []
     by_impression = by if by and spelled(by, others) else None
     by_viewer = _viewer_segments(plan, study, by, others) if by and not by_impression else None
-    parts = history.as_stored(wanted)
+    parts = history.as_stored()
     evidence = Evidence(
         study=study,
         days=days,

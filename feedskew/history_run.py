@@ -40,11 +40,10 @@ class HistoryRun:
         self.monitor = LocalMonitor(self._study, per_viewer, watch, threads, plan.drift)
 
     def __iter__(self) -> Iterator[Published | None]:
-        columns = self._study.label_columns
         if self._speed:
-            arrivals = paced(self._history.in_order(columns), self._speed)
+            arrivals = paced(self._history.in_order(), self._speed)
         else:
-            arrivals = self._history.in_any_order(columns)
+            arrivals = self._history.in_any_order()
         encoded = ((self._encoded(part.batch), part) for part in arrivals)
         for rows, part in read_ahead(encoded):
             yield from self.monitor.add_history(rows, part.arrival_ms, part.settled_ms)

@@ -1,8 +1,8 @@
 """A hash table from (owner, key) to a positive count, in 18 bytes a place.
 
-Places come in buckets of eight. A bucket's head has a tag byte for each place, all compared at
-once, and counts the entries that passed it because it was full, as in Facebook's F14. So most
-searches end at one head, and a removal moves nothing.
+A bucket is two cache lines: a head, and seven places. The head has a tag byte for each place, all
+compared at once, and counts the entries that passed it because it was full, as in Facebook's F14.
+So most searches take one trip to memory, and a removal moves nothing.
 """
 
 from typing import Any, Self
@@ -12,14 +12,17 @@ import numpy as np
 from monitors.arrays import Keys, Slots, Structs
 from monitors.native import LOOKAHEAD, kernel, prefetch, trailing_zeros
 
-_HEAD = np.dtype([("tags", np.uint64), ("passed", np.int64)], align=True)
+# `passed` is eight counts of a byte each, by tag, so that few searches need to look further.
+_HEAD = np.dtype([("tags", np.uint64), ("passed", np.uint64)], align=True)
 _ENTRY = np.dtype([("key", np.uint64), ("owner", np.uint32), ("count", np.uint32)], align=True)
 
-_PLACES = 8
-_FULL, _ROOMY, _SPARSE = 0.8, 0.58, 0.2
-_MIN_BUCKETS = 8
-_MOVE_AT_ONCE = 1 << 19
-_LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
+_WIDTH, _PLACES, _BUCKET_BYTES = 8, 7, 128
+_FULL, _ROOMY, _SPARSE = 0.72, 0.53, 0.18
+_MIN_BUCKETS, _SMALL = 8, 1 << 19
+_MOVE_AT_ONCE = 1 << 16
+# The lowest byte of the tags stands for the head itself, and is never used.
+_LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010100), np.uint64(0x8080808080808000)
+_BYTE = np.uint64(0xFF)
 
 
 class HashTable:
@@ -41,7 +44,7 @@ class HashTable:
 
     @property
     def nbytes(self) -> int:
-        return int(self.heads.nbytes + self.entries.nbytes)
+        return int(self._memory.nbytes)
 
     def get(self, keys: Keys) -> Slots:
         """The count of each key of owner 0, or 0."""
@@ -51,35 +54,38 @@ class HashTable:
 
     def count(self, owners: Slots, keys: Keys, sign: int) -> Slots:
         """Add `sign` (1 or -1) to each pair in turn; give the larger of its old and new count."""
-        if sign > 0 and self.size + len(keys) > _FULL * len(self.entries):
-            self._resize(self.size + len(keys))
+        if sign > 0 and self.size + len(keys) > _FULL * _PLACES * len(self.heads):
+            # A small table can afford to grow in fewer steps.
+            self._resize(self.size + len(keys) + min(self.size, _SMALL) // 2)
         counts = np.empty(len(keys), np.uint32)
         self.size += _count(self.heads, self.entries, owners, keys, sign, counts)
         return counts
 
     def trim(self) -> None:
         """Give memory back if most entries have gone."""
-        if self.size < _SPARSE * len(self.entries) - _MIN_BUCKETS * _PLACES:
+        if self.size < _PLACES * (_SPARSE * len(self.heads) - _MIN_BUCKETS):
             self._resize(self.size)
 
     def clear(self) -> None:
-        self.heads.view(np.uint8).fill(0)
-        self.entries.view(np.uint8).fill(0)
+        self._memory.fill(0)
         self.size = 0
 
     def _allocate(self, room: int) -> None:
         buckets = int(room / _ROOMY) // _PLACES + _MIN_BUCKETS
-        self.heads: Structs = np.zeros(buckets, _HEAD)
-        self.entries: Structs = np.zeros(buckets * _PLACES, _ENTRY)
+        self._memory = np.zeros((buckets + 1) * _BUCKET_BYTES, np.uint8)
+        self._start = -self._memory.ctypes.data % _BUCKET_BYTES
+        self.entries: Structs = self._memory[self._start :][: buckets * _BUCKET_BYTES].view(_ENTRY)
+        self.heads: Structs = self.entries.view(_HEAD)[::_WIDTH]
 
     def _resize(self, room: int) -> None:
-        old = self.entries
+        old, start, buckets = self._memory, self._start, len(self.heads)
         self._allocate(room)
         # Entries keep their order, so the new table's pages fill as the old one's are freed.
-        while len(old):
-            rest = max(len(old) - _MOVE_AT_ONCE, 0)
-            _insert_all(self.heads, self.entries, old[rest:])
-            old.resize(rest, refcheck=False)
+        for first in reversed(range(0, buckets, _MOVE_AT_ONCE)):
+            kept = start + first * _BUCKET_BYTES
+            part = old[kept:][: min(_MOVE_AT_ONCE, buckets - first) * _BUCKET_BYTES].view(_ENTRY)
+            _move(self.heads, self.entries, part.view(_HEAD)[::_WIDTH], part)
+            old.resize(kept, refcheck=False)
 
 
 @kernel
@@ -106,23 +112,38 @@ def _tagged(tags: Any, tag: Any) -> Any:
 
 @kernel
 def _first(bucket: Any, places: Any) -> Any:
-    return bucket * _PLACES + np.int64(trailing_zeros(places) >> np.uint64(3))
+    return bucket * _WIDTH + np.int64(trailing_zeros(places) >> np.uint64(3))
 
 
 @kernel
-def ask_for_head(heads: Structs, owner: Any, key: Any) -> None:
-    prefetch(heads, _home(heads, owner, key)[0])
+def _byte(number: Any) -> Any:
+    """The shift to one of a word's eight bytes."""
+    return np.uint64(8) * (np.uint64(number) & np.uint64(7))
 
 
 @kernel
-def ask_for_entry(heads: Structs, entries: Structs, owner: Any, key: Any) -> Any:
-    """Once its head has come: prefetch the place where a pair probably is, or will be."""
+def _note_passing(head: Any, tag: Any, sign: int) -> None:
+    """A count that has reached its limit stays there, which only lengthens searches."""
+    if (head["passed"] >> _byte(tag)) & _BYTE != _BYTE:
+        head["passed"] += np.uint64(sign) << _byte(tag)
+
+
+@kernel
+def ask_for_bucket(heads: Structs, entries: Structs, owner: Any, key: Any) -> None:
+    start = _home(heads, owner, key)[0] * _WIDTH
+    prefetch(entries, start)
+    prefetch(entries, start + _WIDTH // 2)
+
+
+@kernel
+def _ask_for_overflow(heads: Structs, entries: Structs, owner: Any, key: Any) -> None:
+    """Once a pair's bucket has come: the next one too, if the pair may belong there."""
     bucket, tag = _home(heads, owner, key)
-    tags = heads[bucket]["tags"]
-    tagged = _tagged(tags, tag)
-    place = _first(bucket, tagged if tagged else (~tags & _HIGH_BITS) | np.uint64(1 << 63))
-    prefetch(entries, place)
-    return place
+    is_full = heads[bucket]["tags"] & _HIGH_BITS == _HIGH_BITS
+    was_passed = (heads[bucket]["passed"] >> _byte(tag)) & _BYTE != 0
+    start = (bucket + (is_full | was_passed)) * _WIDTH
+    prefetch(entries, start)
+    prefetch(entries, start + _WIDTH // 2)
 
 
 @kernel
@@ -138,7 +159,7 @@ def find(heads: Structs, entries: Structs, owner: Any, key: Any, skip: Any) -> A
                     return place
                 skip -= 1
             candidates &= candidates - np.uint64(1)
-        if not heads[bucket]["passed"]:
+        if not (heads[bucket]["passed"] >> _byte(tag)) & _BYTE:
             break
         bucket = _next(heads, bucket)
     return -1
@@ -148,39 +169,50 @@ def find(heads: Structs, entries: Structs, owner: Any, key: Any, skip: Any) -> A
 def insert(heads: Structs, entries: Structs, owner: Any, key: Any, count: Any) -> None:
     bucket, tag = _home(heads, owner, key)
     while heads[bucket]["tags"] & _HIGH_BITS == _HIGH_BITS:
-        heads[bucket]["passed"] += 1
+        _note_passing(heads[bucket], tag, 1)
         bucket = _next(heads, bucket)
     place = _first(bucket, ~heads[bucket]["tags"] & _HIGH_BITS)
-    heads[bucket]["tags"] |= tag << np.uint64(8 * (place & (_PLACES - 1)))
+    heads[bucket]["tags"] |= tag << _byte(place)
     entry = entries[place]
     entry["key"], entry["owner"], entry["count"] = key, owner, count
 
 
 @kernel
 def remove(heads: Structs, entries: Structs, place: Any) -> None:
-    bucket, _ = _home(heads, entries[place]["owner"], entries[place]["key"])
-    while bucket != place // _PLACES:
-        heads[bucket]["passed"] -= 1
+    bucket, tag = _home(heads, entries[place]["owner"], entries[place]["key"])
+    while bucket != place // _WIDTH:
+        _note_passing(heads[bucket], tag, -1)
         bucket = _next(heads, bucket)
-    heads[bucket]["tags"] &= ~(np.uint64(0xFF) << np.uint64(8 * (place & (_PLACES - 1))))
-    entries[place]["count"] = 0
+    heads[bucket]["tags"] &= ~(_BYTE << _byte(place))
 
 
 @kernel
 def _insert_all(heads: Structs, entries: Structs, additions: Structs) -> None:
     for row in range(len(additions)):
+        if row + LOOKAHEAD < len(additions):
+            coming = additions[row + LOOKAHEAD]
+            ask_for_bucket(heads, entries, coming["owner"], coming["key"])
         addition = additions[row]
         if addition["count"]:
             insert(heads, entries, addition["owner"], addition["key"], addition["count"])
 
 
 @kernel
+def _move(heads: Structs, entries: Structs, old_heads: Structs, old_entries: Structs) -> None:
+    for bucket in range(len(old_heads)):
+        taken = old_heads[bucket]["tags"] & _HIGH_BITS
+        while taken:
+            entry = old_entries[_first(bucket, taken)]
+            insert(heads, entries, entry["owner"], entry["key"], entry["count"])
+            taken &= taken - np.uint64(1)
+
+
+@kernel
 def _get(heads: Structs, entries: Structs, keys: Keys, counts: Slots) -> None:
     nobody = np.uint32(0)
     for row in range(len(keys)):
-        if row + 2 * LOOKAHEAD < len(keys):
-            ask_for_head(heads, nobody, keys[row + 2 * LOOKAHEAD])
-            ask_for_entry(heads, entries, nobody, keys[row + LOOKAHEAD])
+        if row + LOOKAHEAD < len(keys):
+            ask_for_bucket(heads, entries, nobody, keys[row + LOOKAHEAD])
         place = find(heads, entries, nobody, keys[row], np.int64(0))
         if place >= 0:
             counts[row] = entries[place]["count"]
@@ -193,8 +225,8 @@ def _count(
     growth = 0
     for row in range(len(keys)):
         if row + 2 * LOOKAHEAD < len(keys):
-            ask_for_head(heads, owners[row + 2 * LOOKAHEAD], keys[row + 2 * LOOKAHEAD])
-            ask_for_entry(heads, entries, owners[row + LOOKAHEAD], keys[row + LOOKAHEAD])
+            ask_for_bucket(heads, entries, owners[row + 2 * LOOKAHEAD], keys[row + 2 * LOOKAHEAD])
+            _ask_for_overflow(heads, entries, owners[row + LOOKAHEAD], keys[row + LOOKAHEAD])
         place = find(heads, entries, owners[row], keys[row], np.int64(0))
         if place < 0:
             counts[row] = 1

@@ -22,7 +22,7 @@ class Intake:
 
     @property
     def accounts_seen(self) -> int:
-        return int(self._accounts_seen[1:].sum())
+        return int(np.count_nonzero(self._accounts_seen[1:]))
 
     def note(self, rows: Rows, is_new: Bools | None = None) -> None:
         """Rows that are not new have been counted elsewhere."""

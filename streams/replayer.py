@@ -37,20 +37,24 @@ def send_history(pipeline: Pipeline, history: Iterator[Arrivals], wire: str) -> 
     if not pipeline.ledger.claim("replay", pipeline.partitions)[1]:
         raise _used(pipeline, "was claimed a moment ago")
 
-    sender, sent, last_ms, marked_at = pipeline.sender(), 0, 0, 0.0
+    # One chunk is sent while the broker stores the one before.
+    sender, earlier = pipeline.sender(), pipeline.sender()
+    sent, last_ms, marked_at = 0, None, 0.0
     for part, records in itertools.chain([first], chunks):
+        sender, earlier = earlier, sender
         for partition, key, value in records:
             sender.send(IMPRESSIONS, value, key, partition)
         # A mark must not vouch for a record that failed.
-        sender.confirm()
-        last_ms = part.settled_ms
-        if records or time.monotonic() > marked_at + _IDLE_MARK_S:
+        earlier.confirm()
+        if last_ms is not None and (records or time.monotonic() > marked_at + _IDLE_MARK_S):
             _mark(sender, pipeline.partitions, Mark(last_ms))
             marked_at = time.monotonic()
-        sent += len(part.batch)
         yield sent
-    _mark(sender, pipeline.partitions, Mark(last_ms, is_last=True))
+        sent, last_ms = sent + len(part.batch), part.settled_ms
     sender.confirm()
+    _mark(sender, pipeline.partitions, Mark(last_ms or 0, is_last=True))
+    sender.confirm()
+    yield sent
 
 
 def _mark(sender: Sender, partitions: int, mark: Mark) -> None:

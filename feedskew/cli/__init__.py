@@ -40,7 +40,7 @@ def _root(
 
 
 def main() -> None:
-    # At its default, the collector takes a tenth of start-up and half of a worker's time.
+    # At its default, the collector takes a tenth of start-up.
     gc.set_threshold(200_000, 50, 50)
     # No large matrices are multiplied here, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -1,6 +1,5 @@
 """`feedskew audit`."""
 
-import gc
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from offline.output import REPORT, output
 
 
 def audit(impressions: Sequence[str], plan: Plan, settings: AuditSettings, out: Path) -> None:
-    gc.freeze()  # statsmodels collects garbage after each correction
     with output(out) as results, terminal.err.status("Reading the tables") as status:
         report = audited(list(impressions), plan, settings, results, status.update)
     terminal.print_findings(report)

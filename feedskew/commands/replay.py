@@ -24,13 +24,11 @@ def replay(
 ) -> None:
     if wire not in WIRES:
         raise FeedskewError(f"--wire is one of {', '.join(WIRES)}; not {wire!r}.")
-    history = History(list(impressions), plan.layout())
     # The workers choose the traits, so every column goes.
-    columns = history.other_columns()
+    history = History(list(impressions), plan.layout())
     with open_pipeline(cluster, partitions) as pipeline:
         require_unused(pipeline)
-        history.check(columns)
-        arrivals = history.in_order(columns)
+        arrivals = history.in_order()
         with terminal.progress(history.rows) as show:
             for sent in send_history(pipeline, paced(arrivals, speed) if speed else arrivals, wire):
                 show(sent)

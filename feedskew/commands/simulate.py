@@ -44,9 +44,7 @@ def simulate(request: Request, out: Path, destination: "Destination | None") -> 
         done = finish_into(files, runs)
     terminal.out.print(f"At tick {summary_tick(runs.grid)}:")
     rows = [[row[column] for column in _COLUMNS] for row in summary(runs.grid, done.ticks).rows]
-    width = max(map(len, ["ranker", *runs.grid.rankers]))
-    for name, *cells in ([*_COLUMNS.values()], *rows):
-        terminal.out.print(name.ljust(width) + "".join(f" {cell:>8}" for cell in cells))
+    terminal.print_table([[*_COLUMNS.values()], *rows])
     if delivered:
         share = runs.share(runs.grid.prevalences[0])
         terminal.out.print(

@@ -1,7 +1,8 @@
 """Results go to standard output; progress, warnings and errors go to standard error."""
 
 import textwrap
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 if TYPE_CHECKING:
     from dashboards.report import Report
+
+_LOG_EVERY_S = 30
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -34,13 +37,39 @@ def print_findings(report: "Report") -> None:
             show(*(block.text, "bold") if isinstance(block, Heading) else (block,))
 
 
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Names to the left, and numbers to the right."""
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for name, *cells in rows:
+        out.print("  ".join([name.ljust(first), *map(str.rjust, cells, others)]))
+
+
 @contextmanager
-def progress(total: int | None) -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with the impressions done. Only a terminal shows the bar."""
-    count = TextColumn("{task.completed:,.0f} impressions")
-    columns = BarColumn(), count, TimeRemainingColumn()
+def stages() -> Iterator[Callable[[str, int, int | None], None]]:
+    """Gives a function to call with what is being done, how much is done, and out of how much.
+
+    A terminal shows a bar, and a log gets a line now and then.
+    """
+    columns = TextColumn("{task.description}"), BarColumn(), TimeRemainingColumn()
+    logged = time.monotonic()
     with Progress(
         *columns, console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False
     ) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda done: bar.update(task, completed=done)
+        task = bar.add_task("", total=None)
+
+        def show(stage: str, done: int, total: int | None) -> None:
+            nonlocal logged
+            text = stage + f": {done:,}" * bool(done or total) + (f" of {total:,}" if total else "")
+            bar.update(task, description=text, completed=done, total=total)
+            if total and not err.is_terminal and time.monotonic() > logged + _LOG_EVERY_S:
+                logged = time.monotonic()
+                err.print(text)
+
+        yield show
+
+
+@contextmanager
+def progress(total: int | None) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with the impressions done."""
+    with stages() as show:
+        yield lambda done: show("Impressions", done, total)

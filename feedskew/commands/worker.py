@@ -21,6 +21,8 @@ from streams.worker.app import Worker
 from streams.worker.duty import Duty
 from streams.worker.holdings import Holdings
 from streams.worker.labels import Labels, digest
+from streams.worker.memory import reuse_freed_memory
+from streams.worker.rehearsal import rehearse
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +37,7 @@ def worker(
     skip_lost: bool,
 ) -> None:
     log_to_terminal()
+    reuse_freed_memory()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until the worker takes it over
     settings, layout = plan.settings, plan.layout()
     version = digest([expand(table) if table else [] for table in (plan.accounts, plan.follows)])
@@ -49,6 +52,7 @@ def worker(
             duty.agree()
             if skip_lost:
                 duty.skip_lost()
+            rehearse(labels.shared)
             log.info("Serving %s/ and /metrics for the pipeline %s.", url, cluster.pipeline)
             with _then_exit(), cluster.explaining():
                 Worker(holdings).run()

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from monitors.arrays import Bytes, Ints, Keys, Slots, Structs, grown
-from monitors.hashtable import HashTable, ask_for_entry, ask_for_head, find, insert, remove
+from monitors.hashtable import HashTable, ask_for_bucket, find, insert, remove
 from monitors.ids import Offsets, text_buffers
 from monitors.native import LOOKAHEAD, kernel, prefetch, word_at
 from monitors.study import Rows
@@ -167,13 +167,11 @@ def _admit(
     """Fill `slots` from `first_row` on, until a new viewer finds no room. Returns that row."""
     for row in range(first_row, len(chosen)):
         key, feed = keys[row], feeds[row]
-        if row + 3 * LOOKAHEAD < len(chosen) and key != keys[row - 1]:
-            far, near, next_ = row + 3 * LOOKAHEAD, row + 2 * LOOKAHEAD, row + LOOKAHEAD
-            ask_for_head(heads, feeds[far], keys[far])
-            ask_for_entry(heads, index, feeds[near], keys[near])
-            prefetch(
-                members, index[ask_for_entry(heads, index, feeds[next_], keys[next_])]["count"] - 1
-            )
+        if row + 2 * LOOKAHEAD < len(chosen) and key != keys[row - 1]:
+            far, near = row + 2 * LOOKAHEAD, row + LOOKAHEAD
+            ask_for_bucket(heads, index, feeds[far], keys[far])
+            place = find(heads, index, feeds[near], keys[near], np.int64(0))
+            prefetch(members, index[place]["count"] - 1)
         start = np.int64(offsets[chosen[row]])
         length = offsets[chosen[row] + 1] - start
         is_same_page = row > 0 and key == keys[row - 1] and feed == feeds[row - 1]

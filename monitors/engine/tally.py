@@ -100,11 +100,12 @@ class Tally:
     def _count_for(self, first: int, stop: int, authors: Keys, chunk: Chunk, sign: int) -> None:
         """Count for the traits from `first` to `stop`, which agree on who is one author."""
         times = self._times_seen.count(chunk.slots, authors, sign)
-        repeats = np.flatnonzero(times > 1)
-        levels = times[repeats] * np.uint64(chunk.labels.shape[1]) + np.uint64(first)
-        peers = self._at_least.count(chunk.slots[repeats], levels, sign)
+        owners, levels = np.empty_like(chunk.slots), np.empty_like(authors)
+        found = _repeated(chunk.slots, times, chunk.labels.shape[1], first, owners, levels)
+        peers = self._at_least.count(owners[:found], levels[:found], sign)
         rows = chunk.slots, chunk.labels, chunk.followed, times, peers
-        _update(self.counters, first, stop, *rows, sign)
+        for trait in range(first, stop):
+            _update(self.counters, trait, *rows, sign)
 
 
 @kernel
@@ -123,10 +124,21 @@ def _mark(changed: Bools, counters: Structs, slots: Slots, fresh: Ints) -> int:
 
 
 @kernel
+def _repeated(
+    slots: Slots, times: Slots, traits: int, trait: int, owners: Slots, keys: Keys
+) -> int:
+    """List the impressions whose author was seen before, as entries of `_at_least`."""
+    found = 0
+    for row in range(len(slots)):
+        owners[found], keys[found] = slots[row], np.int64(times[row]) * traits + trait
+        found += times[row] > 1
+    return found
+
+
+@kernel
 def _update(
     counters: Structs,
-    first_trait: int,
-    stop_trait: int,
+    trait: int,
     slots: Slots,
     labels: Bytes,
     followed: Bools,
@@ -134,23 +146,37 @@ def _update(
     peers: Slots,
     sign: int,
 ) -> None:
-    repeats = 0
-    for row in range(len(slots)):
-        if row + LOOKAHEAD < len(slots):
-            prefetch(counters, slots[row + LOOKAHEAD])
-        new_author, squares = sign, 0
-        if times[row] > 1:
-            # n squared less (n - 1) squared, where n authors were seen this often or more.
-            new_author, squares = 0, sign * (2 * int(peers[repeats]) - 1)
-            repeats += 1
-        for trait in range(first_trait, stop_trait):
-            seen = counters[slots[row], trait]
-            labelled, positive = labels[row, trait] != UNLABELLED, labels[row, trait] == POSITIVE
-            seen["impressions"] += sign
-            seen["labelled_impressions"] += sign * labelled
-            seen["positive_impressions"] += sign * positive
-            seen["authors"] += new_author
-            seen["labelled_authors"] += new_author * labelled
-            seen["positive_authors"] += new_author * positive
-            seen["followed_authors"] += new_author * followed[row]
-            seen["repeat_squares"] += squares
+    """The rows of a page are added up first, and their viewer is touched once."""
+    start = repeats = 0
+    while start < len(slots):
+        if start + LOOKAHEAD < len(slots):
+            prefetch(counters[slots[start + LOOKAHEAD]], trait)
+        row = start
+        labelled = positive = labelled_authors = positive_authors = followed_authors = 0
+        repeats_before, squares = repeats, 0
+        while row < len(slots) and slots[row] == slots[start]:
+            is_labelled, is_positive = (
+                labels[row, trait] != UNLABELLED,
+                labels[row, trait] == POSITIVE,
+            )
+            labelled += is_labelled
+            positive += is_positive
+            if times[row] > 1:
+                # n squared less (n - 1) squared, where n authors were seen this often or more.
+                squares += 2 * int(peers[repeats]) - 1
+                repeats += 1
+            else:
+                labelled_authors += is_labelled
+                positive_authors += is_positive
+                followed_authors += followed[row]
+            row += 1
+        seen = counters[slots[start], trait]
+        seen["impressions"] += sign * (row - start)
+        seen["labelled_impressions"] += sign * labelled
+        seen["positive_impressions"] += sign * positive
+        seen["authors"] += sign * (row - start - (repeats - repeats_before))
+        seen["labelled_authors"] += sign * labelled_authors
+        seen["positive_authors"] += sign * positive_authors
+        seen["followed_authors"] += sign * followed_authors
+        seen["repeat_squares"] += sign * squares
+        start = row

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import special
-from statsmodels.stats.multitest import multipletests
 
 from offline.statistics.correlations import pearson
 from offline.statistics.levels import NO_SPREAD, Sample, cannot_tell, t_margin
@@ -58,5 +57,8 @@ def difference(a: Sample, b: Sample) -> Difference:
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Adjusted for the number of tests. One that could not be made does not count."""
     tested = [p for p in p_values if p is not None]
-    adjusted = iter(multipletests(tested, method="holm")[1].tolist() if tested[1:] else tested)
-    return [None if p is None else next(adjusted) for p in p_values]
+    # statsmodels' version collects garbage on each call, which takes longer than all the tests.
+    order, adjusted = np.argsort(tested), np.empty(len(tested))
+    adjusted[order] = np.maximum.accumulate(np.sort(tested) * np.arange(len(tested), 0, -1))
+    capped = iter(adjusted.clip(max=1).tolist())
+    return [None if p is None else next(capped) for p in p_values]

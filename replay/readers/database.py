@@ -22,15 +22,15 @@ BATCH_ROWS = 1 << 17
 
 # A sort that needs more spills to disk, which leaves the rest of memory to the engine.
 _MEMORY_LIMIT = "1GB"
-_MAX_THREADS = 8
+_THREADS = min(os.cpu_count() or 1, 8)
 
 
 @cache
-def _database() -> duckdb.DuckDBPyConnection:
+def _database(threads: int) -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(
         config={
             "memory_limit": _MEMORY_LIMIT,
-            "threads": min(os.cpu_count() or 1, _MAX_THREADS),
+            "threads": threads,
             "temp_directory": "",
             "autoinstall_known_extensions": False,
             "enable_external_file_cache": False,
@@ -42,7 +42,9 @@ def _database() -> duckdb.DuckDBPyConnection:
 
 def query(sql: str, reading: str, **tables: Any) -> Iterator[pa.RecordBatch]:
     """Stream a result, on any thread. A failure becomes a message about what was being read."""
-    with _database().cursor() as cursor:
+    # A table in memory is one batch, which more threads would only pass back and forth.
+    is_one_batch = any(isinstance(table, pa.Table) for table in tables.values())
+    with _database(1 if is_one_batch else _THREADS).cursor() as cursor:
         cursor.execute("SET enable_progress_bar = false")
         try:
             for name, table in tables.items():
@@ -54,7 +56,7 @@ def query(sql: str, reading: str, **tables: Any) -> Iterator[pa.RecordBatch]:
 
 @cache
 def allow_spilling() -> None:
-    _database().cursor().execute(f"SET temp_directory = {literal(_private_folder())}")
+    _database(_THREADS).cursor().execute(f"SET temp_directory = {literal(_private_folder())}")
 
 
 class ScratchFile:

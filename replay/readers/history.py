@@ -45,16 +45,18 @@ class History:
     ) -> None:
         """`step_ms` is the step that will be measured, if any is.
 
-        Given the `others` that will be asked for, text is parsed once and not twice.
+        `others` are the columns wanted beyond the core ones. Without them all are, and every row
+        is checked at once, for a caller who cannot undo what it did with the first.
         """
         self._layout, self._step_ms = layout, step_ms
         self._sources = open_table(impressions, "impressions", REQUIRED, layout.reading)
         self.require(REQUIRED)
-        self._spool, self._spooled = Spool(), list[str]()
-        if others is not None and any(source.is_text for source in self._sources):
-            self._spooled = layout.columns(others)
+        self._others = self.other_columns() if others is None else others
+        # Text is parsed once, and kept.
+        self._spool = Spool() if any(source.is_text for source in self._sources) else None
+        batches = self._parsed() if self._spool or others is None else self._arrivals()
         sizes, self._earliest, self._latest, jumbled = (
-            np.array([*self._survey(others or ())], np.int64).reshape(-1, 4).T
+            np.array([*self._survey(batches)], np.int64).reshape(-1, 4).T
         )
         self._ends = np.cumsum(sizes)
         self._jumbled = jumbled > 0
@@ -89,27 +91,21 @@ class History:
         left_out = (*CORE, FIRST_WINDOW, WORKER_STEP, "")
         return [name for key, name in names.items() if key not in left_out]
 
-    def check(self, others: Sequence[str]) -> None:
-        """Stop now if any row is bad. Sorting reads every row first, so it needs no check."""
-        if self._is_sorted and not self._has_spooled(others):
-            for _ in self._batches(others):
-                pass
-
-    def in_order(self, others: Sequence[str]) -> Iterator[Arrivals]:
-        batches = self._batches(others)
+    def in_order(self) -> Iterator[Arrivals]:
+        batches = self._batches()
         for batch in batches if self._is_sorted else sorted_by_last_column(batches):
             arrival_ms = np.asarray(batch.columns[-1])
             yield Arrivals(_without_last_column(batch), arrival_ms, int(arrival_ms[-1]))
 
-    def in_any_order(self, others: Sequence[str]) -> Iterator[Arrivals]:
+    def in_any_order(self) -> Iterator[Arrivals]:
         """Faster, for a reader that can let rows wait their turn."""
         if self._is_sorted or not self._is_orderly():
-            return self.in_order(others)
-        return self.as_stored(others)
+            return self.in_order()
+        return self.as_stored()
 
-    def as_stored(self, others: Sequence[str]) -> Iterator[Arrivals]:
+    def as_stored(self) -> Iterator[Arrivals]:
         rows = 0
-        for batch in self._batches(others):
+        for batch in self._batches():
             rows += len(batch)
             block = np.searchsorted(self._ends[:-1], rows, side="right")
             arrival_ms = np.asarray(batch.columns[-1])
@@ -122,23 +118,21 @@ class History:
         most_ms = MAX_STEPS_IN_A_BATCH * (self._step_ms or 1)
         return bool(early_rows.max() <= MAX_EARLY_ROWS and spread_ms <= most_ms)
 
-    def _survey(self, others: Sequence[str]) -> Iterator[tuple[int, int, int, np.bool_]]:
+    def _survey(
+        self, batches: Iterator[pa.RecordBatch]
+    ) -> Iterator[tuple[int, int, int, np.bool_]]:
         """For each batch: its size, first and last arrival, and whether it is out of order."""
-        for batch in _gathered(self._parsed(others) if self._spooled else self._arrivals()):
-            if self._spooled:
+        for batch in _gathered(batches):
+            if self._spool:
                 self._spool.add(batch)
             times = np.asarray(batch.columns[-1])
             yield len(batch), times.min(), times.max(), (times[1:] < times[:-1]).any()
 
-    def _has_spooled(self, others: Sequence[str]) -> bool:
-        return self._spool.is_whole and {*self._layout.columns(others)} <= {*self._spooled}
-
-    def _batches(self, others: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def _batches(self) -> Iterator[pa.RecordBatch]:
         """The last column is the arrival."""
-        if not self._has_spooled(others):
-            return _gathered(self._parsed(others))
-        chosen = [*map(self._spooled.index, self._layout.columns(others)), len(self._spooled)]
-        return (batch.select(chosen) for batch in self._spool)
+        if self._spool and self._spool.is_whole:
+            return iter(self._spool)
+        return _gathered(self._parsed())
 
     def _arrivals(self) -> Iterator[pa.RecordBatch]:
         for source in self._sources:
@@ -148,11 +142,11 @@ class History:
                 source.check(block)
                 yield pa.record_batch({"arrival": arrival_ms})
 
-    def _parsed(self, others: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        names = self._layout.columns(others)
+    def _parsed(self) -> Iterator[pa.RecordBatch]:
+        names = self._layout.columns(self._others)
         for source in self._sources:
             is_archive = all(map(source.spelling, ARCHIVE_COLUMNS))
-            wanted = [*others, *ARCHIVE_COLUMNS] if is_archive else others
+            wanted = [*self._others, *ARCHIVE_COLUMNS] if is_archive else self._others
             for batch, block in self._layout.read(source, wanted):
                 arrival_ms = pa.array(self._arrival_ms(batch["time"], block, source))
                 source.check(block)

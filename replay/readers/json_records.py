@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from itertools import repeat
 from typing import Any
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monitors.arrays import Bools
+from monitors.errors import FeedskewError
 from replay.readers.cells import MAX_ID_BYTES, OVER_LIMIT, may_hold, where
 from replay.readers.database import literal, query
 from replay.readers.source import ID_COLUMNS, Block, Source, folded, is_blank
@@ -30,17 +32,18 @@ _LOOKS_LIKE_JSON = r"^([\[{]|true$|false$|-?[0-9]+(\.[0-9]|e[+]))"
 class JsonRecords(Source):
     """Records in memory. Each is parsed by itself, so a broken one cannot spoil a neighbour."""
 
-    def __init__(self, name: str, values: Sequence[bytes], fields: Sequence[str]) -> None:
+    def __init__(self, name: str, values: Any, fields: Sequence[str]) -> None:
+        """`values` is a list of bytes, or an Arrow column of them."""
         self.name, self.column_names = name, list(fields)
-        self._records = pa.array(values, pa.large_binary())
+        is_listed = isinstance(values, list)
+        self._records = pa.array(values, pa.large_binary()) if is_listed else values
         self._too_large = np.asarray(pc.binary_length(self._records)) > MAX_RECORD_BYTES
         if self._too_large.any():
             self._records = pc.if_else(self._too_large, None, self._records)
 
     def read(self, spellings: Mapping[str, str], post: str | None = None) -> Iterator[Block]:
         spellings, done = one_case(spellings), 0
-        sql = f"SELECT try(from_json(decode(value), {shape(spellings)})) FROM sent"
-        for batch in query(sql, self.name, sent=pa.table({"value": self._records})):
+        for batch in self._parsed(f"from_json(decode(value), {shape(spellings)})"):
             block = rows_of(batch[0], self._records[done:], spellings, done + 1, post)
             if self._too_large.any():
                 too_large = np.flatnonzero(self._too_large[block.places - 1]).tolist()
@@ -49,6 +52,13 @@ class JsonRecords(Source):
             yield block
 
     read_with_posts = read
+
+    def _parsed(self, parse: str) -> list[pa.RecordBatch]:
+        """`try` copies every value, so it waits until a record is broken."""
+        sent = pa.table({"value": self._records})
+        with suppress(FeedskewError):
+            return [*query(f"SELECT {parse} FROM sent", self.name, sent=sent)]
+        return [*query(f"SELECT try({parse}) FROM sent", self.name, sent=sent)]
 
 
 def one_case(spellings: Mapping[str, str]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from replay.readers import cells
 from replay.readers.files import Table
 from replay.readers.people import read_people
 from replay.readers.reading import Reading
-from replay.readers.source import HANDLE_COLUMNS, Block, Source
+from replay.readers.source import HANDLE_COLUMNS, Block, Source, is_blank
 from replay.readers.times import Times
 from replay.readers.viewers import Viewers
 
@@ -87,5 +87,6 @@ class Layout:
 
 
 def _filled(texts: pa.StringArray, default: str) -> pa.StringArray:
-    is_empty = pc.equal(pc.binary_length(texts), 0).fill_null(True)
-    return pc.if_else(is_empty, default, texts) if is_empty.true_count else texts
+    if texts.null_count == len(texts):
+        return pa.repeat(default, len(texts))
+    return pc.if_else(is_empty, default, texts) if (is_empty := is_blank(texts)).any() else texts

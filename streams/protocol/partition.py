@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 
 import numpy as np
 import pyarrow as pa
@@ -23,13 +22,16 @@ from replay.readers.source import Block
 from streams.protocol.book import Start
 from streams.protocol.feed_limit import FeedLimit
 from streams.protocol.messages import Mode, Offsets, PackedSums, Summary
-from streams.wire.decode import Decoded, Decoder, Record
+from streams.wire.decode import Decoded, Decoder
 from streams.wire.partitioning import partitions_of
+from streams.wire.records import Records
 
 
 @dataclass(frozen=True)
 class Rejected:
-    record: Record
+    offset: int
+    key: bytes | None
+    value: bytes
     rejection: Rejection
 
 
@@ -75,10 +77,9 @@ class Partition:
     def status(self) -> EngineStatus:
         return EngineStatus.of([self.engine], self.intake.event_time_ms, self._watched)
 
-    def process(self, records: Sequence[Record]) -> Iterator[Effect]:
+    def process(self, records: Records) -> Iterator[Effect]:
         """Take the next records. Each effect must be lasting before a later summary is sent."""
-        offsets = np.fromiter(map(attrgetter("offset"), records), np.int64)
-        append_ms = np.fromiter(map(attrgetter("timestamp"), records), np.int64)
+        offsets, append_ms = records.offsets, records.append_ms
         decoded = self._job.decoder.decode(records)
         readings = self._readings(decoded, offsets, append_ms)
         closed = np.maximum.accumulate(np.maximum(readings, self._last_closed))
@@ -92,8 +93,9 @@ class Partition:
             of_rows = (column[block.places] for column in (offsets, append_ms, closed))
             refused += self._count(batch, block, *of_rows)
         for rejection in refused:
-            if is_new[rejection.record]:
-                yield Rejected(records[rejection.record], rejection)
+            if is_new[index := rejection.record]:
+                key, value = records.keys[index].as_py(), records.values[index].as_py()
+                yield Rejected(int(offsets[index]), key, value, rejection)
 
         for index in np.flatnonzero(np.diff(closed, prepend=self._last_closed)):
             yield from self._close(int(closed[index]), int(offsets[index]))

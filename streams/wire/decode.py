@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, groupby
-from operator import itemgetter
-from typing import Any, Protocol
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,23 +17,14 @@ from replay.readers.layout import Layout
 from replay.readers.screening import Rejection
 from replay.readers.source import Block, MemorySource
 from streams.wire.control import Mark
+from streams.wire.records import Records
 
 MAX_ARROW_ROWS = 1_000_000
 MAX_ARROW_BYTES = 64 << 20
 
 _ARROW_FIRST_BYTE, _MARK_FIRST_BYTE = 0xFF, ord("f")
+_ALIGNED = pa.ipc.IpcReadOptions(ensure_alignment=pa.ipc.Alignment.DataTypeSpecific)
 _UNREADABLE = (FeedskewError, pa.ArrowException, OSError, ValueError, OverflowError)
-
-
-class Record(Protocol):
-    @property
-    def offset(self) -> int: ...
-    @property
-    def timestamp(self) -> int: ...
-    @property
-    def key(self) -> bytes | None: ...
-    @property
-    def value(self) -> bytes | None: ...
 
 
 @dataclass
@@ -56,17 +46,16 @@ class Decoder:
         """`others` are the columns that are wanted beyond the core ones."""
         self._layout, self._others = layout, others
 
-    def decode(self, records: Sequence[Record]) -> Decoded:
+    def decode(self, records: Records) -> Decoded:
         decoded = Decoded()
-        values = [record.value or b"\0" for record in records]
-        first_bytes = np.frombuffer(bytes(map(itemgetter(0), values)), np.uint8)
+        values, first_bytes = records.values, records.first_bytes()
         has_rows = np.ones(len(values), np.bool_)
         for index in np.flatnonzero(
             (first_bytes == 0) | (first_bytes == _MARK_FIRST_BYTE)
         ).tolist():
-            if mark := Mark.decode(values[index]):
+            if mark := Mark.decode(value := values[index].as_py()):
                 decoded.marks[index] = mark
-            is_heartbeat = not records[index].value and not records[index].key
+            is_heartbeat = not value and not records.keys[index].as_py()
             has_rows[index] = not (mark or is_heartbeat)
         indexes = np.flatnonzero(has_rows)
         is_arrow = first_bytes[indexes] == _ARROW_FIRST_BYTE
@@ -74,15 +63,14 @@ class Decoder:
             if first_bytes[run[0]] == _ARROW_FIRST_BYTE:
                 self._decode_arrow(run, values, decoded)
             else:
-                texts = [*compress(values[run[0] : run[-1] + 1], has_rows[run[0] :].tobytes())]
-                _isolating_faults(self._read_json, run, texts, decoded)
+                _isolating_faults(self._read_json, run, _taken(values, run), decoded)
         return decoded
 
-    def _decode_arrow(self, run: Ints, values: list[bytes], decoded: Decoded) -> None:
+    def _decode_arrow(self, run: Ints, values: pa.Array, decoded: Decoded) -> None:
         tables = {}
         for index in run.tolist():
             try:
-                tables[index] = _arrow_table(values[index])
+                tables[index] = _arrow_table(values[index].as_buffer())
             except _UNREADABLE as error:
                 decoded.refuse(index, str(error))
         for _, alike in groupby(tables, lambda index: tables[index].schema):
@@ -91,9 +79,7 @@ class Decoder:
                 self._read_arrow, np.array(indexes), [*map(tables.get, indexes)], decoded
             )
 
-    def _read_json(
-        self, indexes: Ints, texts: list[bytes]
-    ) -> Iterator[tuple[pa.RecordBatch, Block]]:
+    def _read_json(self, indexes: Ints, texts: pa.Array) -> Iterator[tuple[pa.RecordBatch, Block]]:
         source = JsonRecords("the record", texts, self._layout.wire_fields(self._others))
         for batch, block in self._layout.read(source, self._others):
             block.places = indexes[block.places - 1]
@@ -110,9 +96,9 @@ class Decoder:
 
 
 def _isolating_faults(
-    read: Callable[[Ints, list[Any]], Iterator[tuple[pa.RecordBatch, Block]]],
+    read: Callable[[Ints, Any], Iterator[tuple[pa.RecordBatch, Block]]],
     indexes: Ints,
-    values: list[Any],
+    values: Any,
     decoded: Decoded,
 ) -> None:
     """Read records together; if that fails, by halves, until the fault is one record's."""
@@ -127,10 +113,16 @@ def _isolating_faults(
         _isolating_faults(read, indexes[half:], values[half:], decoded)
 
 
-def _arrow_table(value: bytes) -> pa.Table:
+def _taken(values: pa.Array, indexes: Ints) -> pa.ChunkedArray:
+    """Without a copy: marks and heartbeats leave few gaps."""
+    runs = np.split(indexes, np.flatnonzero(np.diff(indexes) > 1) + 1)
+    return pa.chunked_array([values[run[0] : run[-1] + 1] for run in runs])
+
+
+def _arrow_table(value: pa.Buffer) -> pa.Table:
     if len(value) > MAX_RECORD_BYTES:
         raise FeedskewError(TOO_LARGE)
-    stream = pa.ipc.open_stream(value)
+    stream = pa.ipc.open_stream(value, options=_ALIGNED)
     batches, rows, size = [], 0, 0
     for batch in stream:
         batches.append(batch)

@@ -10,12 +10,15 @@ import pyarrow.compute as pc
 
 from monitors.arrays import Ints
 from monitors.errors import FeedskewError
+from monitors.ids import by_run, id_keys
 from replay.readers.database import literal, query
 from streams.wire.partitioning import partitions_of
 
 # Below a broker's default limit of 1 MiB, with room for the envelope.
 _RECORD_BYTES = 900_000
 _PAGE_BYTES = 100_000
+# A filter copies a page at a time, but goes through all rows for each partition.
+_FEW_PARTITIONS = 16
 _OF_THE_PAGE = ("time", "viewer", "feed")
 
 
@@ -27,12 +30,11 @@ class Outgoing(NamedTuple):
 
 def arrow_records(batch: pa.RecordBatch, partitions: int) -> Iterator[Outgoing]:
     batch = _without_empty_columns(batch)
-    homes = partitions_of(batch["viewer"], partitions)
-    order = np.argsort(homes.astype(np.min_scalar_type(partitions)), kind="stable")
-    ends = np.cumsum(np.bincount(homes, minlength=partitions))
-    for partition, rows in enumerate(np.split(order, ends[:-1])):
+    viewers, lengths = by_run(batch["viewer"], id_keys(batch["viewer"]))
+    homes = partitions_of(viewers, partitions).astype(np.min_scalar_type(partitions))
+    for partition, rows in enumerate(_split(batch, homes.repeat(lengths), partitions)):
         if len(rows):
-            yield from (Outgoing(partition, None, value) for value in _ipc(batch.take(rows)))
+            yield from (Outgoing(partition, None, value) for value in _ipc(rows))
 
 
 def json_records(batch: pa.RecordBatch, partitions: int) -> Iterator[Outgoing]:
@@ -59,6 +61,13 @@ WIRES: dict[str, Callable[[pa.RecordBatch, int], Iterator[Outgoing]]] = {
     "pages": page_records,
     "json": json_records,
 }
+
+
+def _split(batch: pa.RecordBatch, homes: Ints, partitions: int) -> Iterator[pa.RecordBatch]:
+    if partitions <= _FEW_PARTITIONS:
+        return (batch.filter(homes == partition) for partition in range(partitions))
+    ends = np.cumsum(np.bincount(homes, minlength=partitions))
+    return map(batch.take, np.split(np.argsort(homes, kind="stable"), ends[:-1]))
 
 
 def _without_empty_columns(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -44,7 +44,7 @@ def consumer_options(cluster: Cluster) -> dict[str, Any]:
         "fetch_min_bytes": 1 << 18,
         "fetch_max_wait_ms": 100,
         "max_partition_fetch_bytes": 8 << 20,
-        "fetch_max_bytes": 16 << 20,
+        "fetch_max_bytes": 8 << 20,
     }
 
 

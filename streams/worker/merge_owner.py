@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Sequence
 
 import msgspec
 
@@ -14,7 +13,7 @@ from streams.protocol.book import Book
 from streams.protocol.merger import Merger
 from streams.protocol.messages import Entry, decode_summary
 from streams.topics import LEDGER, SUMMARIES, WINDOWS
-from streams.wire.decode import Record
+from streams.wire.records import Records
 from streams.worker.duty import Duty
 from streams.worker.owner import Owner
 
@@ -42,11 +41,13 @@ class MergeOwner(Owner):
         self._note_mode(self._pipeline.ledger.read())
         return latest.summaries_resume if latest else 0
 
-    def _process(self, records: Sequence[Record]) -> None:
+    def _process(self, records: Records) -> None:
         entries = [
             entry
-            for record in records
-            for entry in self._merger.take(record.offset, decode_summary(record.value))
+            for offset, value in zip(
+                records.offsets.tolist(), records.values.to_pylist(), strict=True
+            )
+            for entry in self._merger.take(offset, decode_summary(value))
         ]
         self._note_label_versions(self._merger.label_versions)
         if not entries:

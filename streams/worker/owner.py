@@ -6,11 +6,10 @@ It runs on a pool thread, one fetch at a time.
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 
 from monitors.errors import FeedskewError
 from streams.topics import IMPRESSIONS
-from streams.wire.decode import Record
+from streams.wire.records import Records
 from streams.worker.duty import Duty
 from streams.worker.transport import Fetch
 
@@ -66,7 +65,7 @@ class Owner(ABC):
         """Start from the ledger, and return the offset to resume from; None if it is too soon."""
 
     @abstractmethod
-    def _process(self, records: Sequence[Record]) -> None: ...
+    def _process(self, records: Records) -> None: ...
 
     def _require_in_log(self, offset: int) -> None:
         first, end = self._pipeline.ledger.bounds(self.role, self.number)

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,7 @@ from monitors.status import EngineStatus
 from streams.protocol.messages import Summary, Takeover
 from streams.protocol.partition import Accepted, Partition, Rejected
 from streams.topics import IMPRESSIONS, REJECTED, SUMMARIES
-from streams.wire.decode import Record
+from streams.wire.records import Records
 from streams.worker.duty import Duty
 from streams.worker.owner import Owner
 
@@ -55,7 +54,7 @@ class PartitionOwner(Owner):
         log.info("Partition %d (%s) starts from offset %d.", self.number, claim.mode, start.resume)
         return start.resume
 
-    def _process(self, records: Sequence[Record]) -> None:
+    def _process(self, records: Records) -> None:
         assert self._partition
         with self._lock:
             effects = [*self._partition.process(records)]
@@ -78,24 +77,23 @@ class PartitionOwner(Owner):
         self._sender.confirm()
 
     def _reject(self, rejected: Rejected) -> None:
-        record, rejection = rejected.record, rejected.rejection
-        value, topic = record.value or b"", self._pipeline.cluster.topic
+        rejection, value, topic = rejected.rejection, rejected.value, self._pipeline.cluster.topic
         headers = {
             "reason": rejection.reason,
             "detail": rejection.detail,
             "topic": topic(IMPRESSIONS),
             "partition": self.number,
-            "offset": record.offset,
+            "offset": rejected.offset,
             "items": rejection.items and ",".join(map(str, rejection.items)),
             "cut_from_bytes": len(value) if len(value) > _KEPT_OF_A_RECORD else None,
         }
         encoded = [(name, str(text).encode()) for name, text in headers.items() if text is not None]
-        key = record.key and record.key[: _KEPT_OF_A_RECORD // 8]
+        key = rejected.key and rejected.key[: _KEPT_OF_A_RECORD // 8]
         self._sender.send(REJECTED, value[:_KEPT_OF_A_RECORD], key, headers=encoded)
         # A malformed record's detail may quote it, which has no place in a log.
         why = "" if rejection.reason == Outcome.MALFORMED else f": {rejection.detail}"
         self._warn(
             rejection.reason,
-            f"Offset {record.offset} of partition {self.number} is rejected as "
+            f"Offset {rejected.offset} of partition {self.number} is rejected as "
             f"{rejection.reason}{why}. It and any like it are on {topic(REJECTED)}.",
         )

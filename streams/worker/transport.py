@@ -1,28 +1,25 @@
 """Makes Faust hand over whole fetches, and leave positions to us.
 
 Faust spends about 50 microseconds on a message, so here a message is all that one fetch brought
-for one partition. This is the only file that uses undocumented parts of Faust and aiokafka.
+for one partition. Only this file and `whole_batches` use undocumented parts of Faust and aiokafka.
 """
 
 import asyncio
 import time
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Coroutine, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
-from operator import attrgetter
-from types import SimpleNamespace
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import Any, NamedTuple
 
 import aiokafka
 import faust
-from aiokafka.consumer.fetcher import FetchResult, PartitionRecords
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
-from streams.wire.decode import Record
+from streams.wire.records import Records
+from streams.worker.whole_batches import keep_batches_whole, records_of
 
 _IDLE_REPORT_S = 0.5
 
@@ -43,44 +40,12 @@ class Fetch:
     log: Log
     start: int
     stop: int
-    batches: Sequence[Iterable[Record]]
+    records: Callable[[], Records]
+    """Unpacks them, on the thread that will use them."""
     committed_end: int
     end: int
     seeks: int
     """How many seeks came before it."""
-
-    def records(self) -> list[Record]:
-        """Unpacked only now: as objects, a waiting fetch would take thrice the memory."""
-        records = [*chain.from_iterable(self.batches)]
-        del records[: bisect_left(records, self.start, key=attrgetter("offset"))]
-        return records
-
-
-class _Batch:
-    """Passes through aiokafka's filter for transactions as one record, and so at once."""
-
-    def __init__(self, batch: Any) -> None:
-        self.whole, self.validate_crc = batch, batch.validate_crc
-        self.base_offset, self.next_offset = batch.base_offset, batch.next_offset
-        self.offset = self.next_offset - 1
-        self.producer_id, self.is_transactional = batch.producer_id, batch.is_transactional
-        self.is_control_batch = batch.is_control_batch
-
-    def __iter__(self) -> Iterator[Self]:
-        return iter([self])
-
-    def __next__(self) -> Any:
-        """A control batch's marker."""
-        return next(self.whole)
-
-
-def _keep_batches_whole(unread: PartitionRecords) -> None:
-    if isinstance(batches := unread._records, SimpleNamespace):
-        return  # a paused partition's fetch has been here before
-    unread._records = SimpleNamespace(
-        has_next=batches.has_next, next_batch=lambda: _Batch(batches.next_batch())
-    )
-    unread._consumer_record = lambda _, batch: batch.whole
 
 
 class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
@@ -90,6 +55,7 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
         self._answered_ms: dict[Log, int] = {}
 
     def _create_worker_consumer(self, transport: "Transport") -> aiokafka.AIOKafkaConsumer:
+        keep_batches_whole()
         return aiokafka.AIOKafkaConsumer(**transport.consumer_options)
 
     async def on_start(self) -> None:
@@ -123,9 +89,6 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
             assignment = subscriptions.subscription.assignment
             states = {tp: assignment.state_value(tp) for tp in active if tp in assignment.tps}
             starts = {tp: s.position for tp, s in states.items() if s.has_valid_position}
-            for result in fetcher._records.values():
-                if isinstance(result, FetchResult) and result.has_more():
-                    _keep_batches_whole(result._partition_records)
             batches = await fetcher.fetched_records([*starts] or [None])
         fetches = {}
         for tp, start in starts.items():
@@ -134,10 +97,8 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
             if state.position > start or answered_ms > self._answered_ms.get(key, 0) + 500:
                 self._answered_ms[key] = answered_ms
                 ends = state.lso or 0, state.highwater or 0
-                fetch = Fetch(
-                    key, start, state.position, batches.get(tp, ()), *ends, self.seeks[key]
-                )
-                fetches[tp] = [fetch]
+                records = partial(records_of, batches.get(tp, ()), start)
+                fetches[tp] = [Fetch(key, start, state.position, records, *ends, self.seeks[key])]
         return fetches
 
 

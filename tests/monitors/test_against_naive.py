@@ -101,8 +101,8 @@ def test_history_in_any_order_on_any_number_of_threads(case, threads):
     plan = Plan(**options_for(naive))
     monitor = LocalMonitor(plan.study(), per_viewer=True, threads=threads)
     published = [monitor.nothing]
-    history = History(table_of(rows, *TRAITS), plan.layout(), naive.step)
-    for batch, arrival_ms, settled_ms in history.in_any_order(TRAITS):
+    history = History(table_of(rows, *TRAITS), plan.layout(), naive.step, TRAITS)
+    for batch, arrival_ms, settled_ms in history.in_any_order():
         published += monitor.add_history(monitor.study.encode(batch), arrival_ms, settled_ms)
     published += monitor.finish()
 

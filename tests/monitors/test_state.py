@@ -96,3 +96,15 @@ def test_the_hash_table_counts_like_a_dict(pairs, random):
             assert count(gone, -1) == held.count(gone) + 1
             table.trim()
         assert table.size == len(set(held))
+
+
+def test_a_crowded_hash_table_finds_what_overflowed():
+    """The first keys share a bucket and a tag, and pass the limit of its count of overflows."""
+    random, table = np.random.default_rng(0), HashTable()
+    one_bucket = np.arange(2000, dtype=np.uint64) * np.uint64(pow(0x9E3779B97F4A7C15, -1, 2**64))
+    keys = np.concatenate([one_bucket, random.integers(2**63, size=600_000, dtype=np.uint64)])
+    owners = np.zeros(len(keys), np.uint32)
+    for part in np.array_split(np.arange(len(keys)), 7):
+        assert (table.count(owners[part], keys[part], 1) == 1).all()
+    table.count(owners[::2].copy(), keys[::2].copy(), -1)
+    assert (table.get(keys) == np.arange(len(keys)) % 2).all()

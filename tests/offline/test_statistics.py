@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 from benchmarks.calibration import Population, correlation_coverage
 from offline.audit.chance import expected
@@ -30,6 +31,12 @@ def test_the_test_follows_from_who_is_shared():
     values = np.arange(6.0) ** 2
     tests = [difference(sample(values), sample(-values, first)).test for first in (0, 3, 6)]
     assert tests == ["paired", "derrick", "welch"]
+
+
+def test_holm_agrees_with_statsmodels():
+    p_values = np.random.default_rng(0).random(40).round(2) ** 4
+    assert holm(p_values.tolist()) == pytest.approx(multipletests(p_values, method="holm")[1])
+    assert holm([]) == []
 
 
 def test_holm_leaves_out_tests_that_were_not_made():

@@ -37,8 +37,8 @@ def rows_of(batches):
 
 
 def impressions(table, column, **options):
-    history = History(table, Plan(**options).layout())
-    return [cell for part in history.in_order([column]) for cell in part.batch[column].to_pylist()]
+    history = History(table, Plan(**options).layout(), others=[column])
+    return [cell for part in history.in_order() for cell in part.batch[column].to_pylist()]
 
 
 def scores(path):

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import time
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -20,6 +19,7 @@ from tests.streams.collect.conftest import invoke
 from tests.support.docs import example
 from tests.support.paths import ROOT, need
 from tests.support.processes import Serving, eventually
+from tests.support.simulation import Record, columns_of
 
 SCHEMA = json.loads((ROOT / "docs" / "wire.schema.json").read_text())
 GOOD = {"time": 1, "viewer": "ann", "author": "a"}
@@ -73,9 +73,8 @@ def test_the_feed_generators_logger_feeds_the_monitor(tmp_path):
 def read(records):
     """Whether the decoder takes all of each."""
     values = [json.dumps(record).encode() for record in records]
-    decoded = Decoder(Layout(), CARRIED).decode(
-        [SimpleNamespace(key=b"k", value=v) for v in values]
-    )
+    sent = columns_of([Record(offset, 0, b"k", value) for offset, value in enumerate(values)])
+    decoded = Decoder(Layout(), CARRIED).decode(sent)
     refused = {rejection.record for rejection in decoded.unreadable}
     refused |= {block.places[row] for _, block in decoded.batches for row in block.problems}
     return [index not in refused for index in range(len(records))]

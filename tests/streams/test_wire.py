@@ -22,14 +22,14 @@ from streams.wire.encode import WIRES
 from streams.wire.partitioning import partitions_of
 from tests.support import traffic
 from tests.support.rows import table_of
-from tests.support.simulation import Record
+from tests.support.simulation import Record, columns_of
 
 GOOD = {"time": 1714554300000, "viewer": "ann", "author": "a", "score": "1"}
 ids = st.text(st.characters(codec="utf-8"), min_size=1, max_size=20)
 
 
 def records(values):
-    return [Record(offset, GOOD["time"], b"key", value) for offset, value in enumerate(values)]
+    return columns_of([Record(n, GOOD["time"], b"key", value) for n, value in enumerate(values)])
 
 
 def process(values):

@@ -5,7 +5,11 @@ import random
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from types import SimpleNamespace
+
+import numpy as np
+import pyarrow as pa
 
 import feedskew
 from feedskew.plan import Plan
@@ -14,6 +18,7 @@ from streams.cluster import Cluster
 from streams.protocol.book import Book
 from streams.protocol.messages import Claim, Entry, decode_ledger
 from streams.wire.control import HEARTBEAT, Mark
+from streams.wire.records import Records
 from streams.worker.duty import Duty
 from streams.worker.labels import Labels
 from streams.worker.merge_owner import MergeOwner
@@ -37,6 +42,12 @@ class Record:
     key: bytes | None
     value: bytes
     headers: tuple = ()
+
+
+def columns_of(records):
+    numbers = np.array([(r.offset, r.timestamp) for r in records], np.int64).reshape(-1, 2).T
+    keys, values = [r.key for r in records], [r.value or b"" for r in records]
+    return Records(*numbers, *(pa.array(column, pa.large_binary()) for column in (keys, values)))
 
 
 class Sender:
@@ -189,7 +200,17 @@ class Simulation:
             start = self.random.randint(0, len(log))
         records = self.fetched(log[start : start + most])
         try:
-            owner.take(Fetch(None, start, start + len(records), [records], len(log), len(log), 0))
+            owner.take(
+                Fetch(
+                    None,
+                    start,
+                    start + len(records),
+                    partial(columns_of, records),
+                    len(log),
+                    len(log),
+                    0,
+                )
+            )
         except CrashError:
             if self.random.random() < 0.7:  # else it lingers, as a worker does on its way out
                 self.owners.remove(owner)
