@@ -29,7 +29,9 @@ stack: $(READY)  ## Run Kafka, two workers, the demo source and Prometheus
 
 bench: $(READY)  ## Measure the figures in docs/performance.md
 	$(BIN)/python -m benchmarks
-	$(BIN)/python -m benchmarks.drift
+	for part in producers audit calibration experiment simulation reading drift; do \
+		$(BIN)/python -m benchmarks.$$part || exit; \
+	done
 
 install: $(READY)  ## Create .venv
 

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from dashboards.report import Report
-from feedskew.history_run import strictly_encoded
+from feedskew.history_run import encoded
 from feedskew.plan import Plan
 from monitors.errors import FeedskewError
 from monitors.study import Study
@@ -19,7 +19,6 @@ from offline.audit.run import run_audit
 from offline.audit.segments import FOLLOWS, own_trait
 from offline.audit.settings import AuditSettings, Evidence
 from offline.output import Output, output
-from replay.pacing import read_ahead
 from replay.readers.files import Table
 from replay.readers.history import History
 from replay.readers.source import folded, spelled
@@ -62,11 +61,10 @@ def audited(
     others = history.other_columns() if by else []
     by_impression = by if by and spelled(by, others) else None
     by_viewer = _viewer_segments(plan, study, by, others) if by and not by_impression else None
-    parts = history.as_stored()
     evidence = Evidence(
         study=study,
         days=days,
-        impressions=read_ahead((strictly_encoded(study, part.batch), part) for part in parts),
+        impressions=encoded(history, history.as_stored(), study),
         rows=history.rows,
         by_impression=by_impression,
         by_viewer=by_viewer,

@@ -176,5 +176,5 @@ def _notices(
     if not archive.has_counts and "popularity" in trial.rankers:
         yield "The posts have no repost counts, so popularity ranks by the author's followers."
     if not design.rankers and (unfit := [name for name in RANKERS if name not in trial.compared]):
-        needed = "the extra feedskew[neural]" if archive.reposts else "reposts (repost_of)"
+        needed = "the extra neural" if archive.reposts else "reposts (repost_of)"
         yield f"Left out {', '.join(unfit)}, which need {needed}."

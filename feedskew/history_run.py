@@ -11,7 +11,7 @@ from monitors.local import LocalMonitor, Published
 from monitors.study import Rows, Study
 from replay.pacing import paced, read_ahead
 from replay.readers.files import Table
-from replay.readers.history import History
+from replay.readers.history import Arrivals, History
 
 _MAX_THREADS = 4
 # Below this, the fixed cost of closing a window on each thread outweighs the gain.
@@ -44,20 +44,25 @@ class HistoryRun:
             arrivals = paced(self._history.in_order(), self._speed)
         else:
             arrivals = self._history.in_any_order()
-        encoded = ((self._encoded(part.batch), part) for part in arrivals)
-        for rows, part in read_ahead(encoded):
+        for rows, part in encoded(self._history, arrivals, self._study):
             yield from self.monitor.add_history(rows, part.arrival_ms, part.settled_ms)
             yield None
         yield from self.monitor.finish()
         if mismatch := self.monitor.intake.mismatch():
             raise FeedskewError(self.plan.explained(mismatch, self._impressions))
 
-    def _encoded(self, batch: pa.RecordBatch) -> Rows:
+
+def encoded(
+    history: History, arrivals: Iterator[Arrivals], study: Study
+) -> Iterator[tuple[Rows, Arrivals]]:
+    def encode(part: Arrivals) -> tuple[Rows, Arrivals]:
         try:
-            return strictly_encoded(self._study, batch)
+            return strictly_encoded(study, part.batch), part
         except FeedskewError:
-            self._history.require_numbers(sorted(self.plan.reading.numeric))
+            history.require_labels(study.settings.traits)  # to say which line it is
             raise
+
+    return read_ahead(map(encode, arrivals))
 
 
 def strictly_encoded(study: Study, batch: pa.RecordBatch) -> Rows:

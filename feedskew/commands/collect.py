@@ -53,7 +53,7 @@ def needing_extra(platform: str, package: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise FeedskewError(
             f"collect {platform} needs {package}, and {error.name} is not installed. Run: "
-            f"pip install 'feedskew[{platform}]'"
+            f"pip install '.[{platform}]' in feedskew's folder."
         ) from error
 
 

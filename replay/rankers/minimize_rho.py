@@ -41,7 +41,7 @@ def minimize_rho(
         labels,
         (feeds.starts, feeds.picks),
         np.empty((2, most), np.int64),
-        np.random.SeedSequence(seed).generate_state(2, np.uint64),
+        np.random.SeedSequence(seed).generate_state(2, np.uint64).view(np.uint64),
     )
     return feeds
 

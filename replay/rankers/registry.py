@@ -46,6 +46,6 @@ def _built_in(name: str) -> type[Ranker]:
             raise
         raise FeedskewError(
             f"The ranker {name} needs JAX and optax. Install them with "
-            "pip install 'feedskew[neural]', or leave it out of --rankers."
+            "pip install '.[neural]' in feedskew's folder, or leave it out of --rankers."
         ) from None
     return found

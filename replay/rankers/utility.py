@@ -8,7 +8,8 @@ from replay.rankers.batches import Feeds
 
 
 def discounts(feeds: Feeds) -> Floats:
-    return 1 / np.log2(np.arange(feeds.sizes.max(initial=0)) + 2)
+    by_position: Floats = 1 / np.log2(np.arange(feeds.sizes.max(initial=0)) + 2)
+    return by_position
 
 
 def dcg(feeds: Feeds, gains: Floats) -> Floats:

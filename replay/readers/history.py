@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from monitors.arrays import Ints
 from monitors.errors import FeedskewError
+from monitors.traits import NOT_A_NUMBER, Trait
 from replay.readers import cells
 from replay.readers.files import Table, open_table
 from replay.readers.layout import CORE, REQUIRED, Layout
@@ -72,12 +73,18 @@ class History:
         for source in self._sources:
             spellings_of(source, columns, [], self._layout.reading)
 
-    def require_numbers(self, columns: Sequence[str]) -> None:
-        """Stop at the first cell that is not a number, and say where it is."""
+    def require_labels(self, traits: Sequence[Trait]) -> None:
+        """Stop at the first cell that gives no label, and say where it is."""
+        columns = [trait.column for trait in traits]
         for source in self._sources:
             for block in read_people(source, columns, [], self._layout.reading):
-                for name in columns:
-                    cells.numbers(block, name)
+                for trait in traits:
+                    texts = cells.texts(block, trait.column)
+                    for row in np.flatnonzero(trait.labels(texts) == NOT_A_NUMBER)[:1].tolist():
+                        complaint = trait.complaint(texts[row].as_py())
+                        block.problems.setdefault(
+                            row, f"{complaint}; correct that cell or empty it"
+                        )
                 source.check(block)
 
     def other_columns(self) -> list[str]:

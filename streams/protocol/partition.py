@@ -97,7 +97,7 @@ class Partition:
                 key, value = records.keys[index].as_py(), records.values[index].as_py()
                 yield Rejected(int(offsets[index]), key, value, rejection)
 
-        for index in np.flatnonzero(np.diff(closed, prepend=self._last_closed)):
+        for index in np.flatnonzero(np.diff(closed, prepend=self._last_closed)).tolist():
             yield from self._close(int(closed[index]), int(offsets[index]))
 
     def _readings(self, decoded: Decoded, offsets: Ints, append_ms: Ints) -> Ints:

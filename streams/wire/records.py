@@ -67,9 +67,9 @@ def _binary(ends: Ints, data: Bytes, validity: Bytes | None = None) -> pa.LargeB
 @kernel
 def _varint(data: Bytes, place: Any, stop: Any) -> tuple[Any, Any]:
     """A zigzag number, and the place after it. That is past `stop` if the number is cut off."""
-    number = shift = 0
+    number, shift = np.int64(0), 0
     while place < stop and shift < 64:
-        number |= np.int64(data[place] & 0x7F) << shift
+        number |= (np.int64(data[place]) & 0x7F) << shift
         place, shift = place + 1, shift + 7
         if data[place - 1] < 0x80:
             return (number >> 1) ^ -(number & 1), place

@@ -59,7 +59,7 @@ def test_an_account_listed_twice_alike_counts_once():
         ({"trait": "score>high"}, "needs a number"),
         ({"trait": "party=Green"}, "matches no account.*'R', 'D'"),
         ({"trait": "side=R"}, "no column 'side'"),
-        ({"trait": "party>1"}, "Account 'a'.*holds 'R'"),
+        ({"trait": "party>1"}, "accounts table, row 1.*holds 'R'"),
         ({"accounts": {"account": ["a"], "party": ["R"]}}, "--unlisted negative"),
         ({"accounts": {"account": [*"aab"], "party": [*"RDD"]}}, "'a' is listed twice"),
         ({"accounts": {"account": ["@a", "@b"], "party": [*"RD"]}}, "No author.*'@a'"),

@@ -65,4 +65,4 @@ def test_two_collectors_cannot_share_a_state(mastodon, tmp_path):
 def test_a_missing_extra_is_named(request, monkeypatch, platform, sdk):
     monkeypatch.setitem(sys.modules, sdk, None)
     monkeypatch.delitem(sys.modules, f"streams.collect.{platform}", raising=False)
-    request.getfixturevalue(platform).once(fails=f"pip install 'feedskew[{platform}]'")
+    request.getfixturevalue(platform).once(fails=f"pip install '.[{platform}]'")
