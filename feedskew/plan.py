@@ -7,13 +7,12 @@ from datetime import timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
-import numpy as np
 import pyarrow as pa
 
 from monitors.accounts import Accounts
 from monitors.drift.settings import DriftSettings
 from monitors.errors import FeedskewError
-from monitors.follows import follow_keys
+from monitors.follows import FOLLOWED_LABELLED, follow_keys
 from monitors.settings import Settings
 from monitors.study import Study
 from monitors.traits import Trait
@@ -128,13 +127,14 @@ class Plan:
         accounts = self.load_accounts()
         if self.follows is None:
             return Study(self.settings, accounts)
-        follows = np.concatenate([*map(follow_keys, self.follow_batches())])
-        if self.reading.by_handle and accounts and not accounts.numbers(follows[:, 1].copy()).any():
+        study = Study(self.settings, accounts, map(follow_keys, self.follow_batches()))
+        labelled = study.follows.totals[:, :, FOLLOWED_LABELLED]
+        if self.reading.by_handle and accounts and not labelled.any():
             raise FeedskewError(
                 "No followed account is in the accounts table. Under --ids handle, the follows "
                 "must give handles too, in followed or in a column followed_handle."
             )
-        return Study(self.settings, accounts, follows)
+        return study
 
     def explained(self, mismatch: str, impressions: Table) -> str:
         """What `Intake.mismatch` says, and whether handles would match where ids do not."""

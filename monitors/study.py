@@ -1,6 +1,7 @@
 """The settings and tables of one measurement, and how they turn impressions into numbers."""
 
 import copy
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -60,7 +61,10 @@ class Rows:
 
 class Study:
     def __init__(
-        self, settings: Settings, accounts: Accounts | None = None, follow_keys: Keys | None = None
+        self,
+        settings: Settings,
+        accounts: Accounts | None = None,
+        follow_keys: Iterable[Keys] | None = None,
     ) -> None:
         self.settings = settings
         self.accounts = accounts
@@ -71,8 +75,7 @@ class Study:
             )
         if self.labels_on_impressions and settings.unlisted == "negative":
             raise FeedskewError("--unlisted speaks of an accounts table. Add --accounts.")
-        pairs = np.empty((0, 2), np.uint64) if follow_keys is None else follow_keys
-        self.follows = Follows(pairs, accounts)
+        self.follows = Follows(follow_keys or (), accounts)
         # With no trait there is still one row for each feed, under a trait of None.
         self.traits: list[str | None] = [str(trait) for trait in settings.traits] or [None]
         known = settings.prevalence or (accounts.prevalence if accounts else ())

@@ -113,7 +113,7 @@ class Traits:
 def _study(network: Network, settings: Settings, accounts: Accounts) -> Study:
     """With windows that do not overlap, the engine counts each impression only once."""
     days = replace(settings, windows=Windows.parse("24h", "24h", "0"))
-    return Study(days, accounts, network.follow_keys())
+    return Study(days, accounts, [network.follow_keys()])
 
 
 def _swapped(

@@ -4,6 +4,7 @@ import hashlib
 import tempfile
 import threading
 from collections.abc import Iterable, Sequence
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,7 @@ class Labels:
         version: str,
     ) -> None:
         self.version = version
-        self.shared = Study(settings, accounts, None if follows is None else _pairs(b""))
+        self.shared = Study(settings, accounts, None if follows is None else ())
         """The study without anyone's follows."""
         self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
         self._pieces: list[list[tuple[int, int]]] = [[] for _ in range(partitions)]
@@ -54,13 +55,10 @@ class Labels:
     def study(self, partition: int) -> Study:
         if not self._pieces[partition]:
             return self.shared
-        held = bytearray()
+        pieces = starmap(self._read, self._pieces[partition])
+        return Study(self.shared.settings, self.shared.accounts, pieces)
+
+    def _read(self, position: int, length: int) -> Keys:
         with self._lock:
-            for position, length in self._pieces[partition]:
-                self._file.seek(position)
-                held += self._file.read(length)
-        return Study(self.shared.settings, self.shared.accounts, _pairs(held))
-
-
-def _pairs(held: bytes | bytearray) -> Keys:
-    return np.frombuffer(held, np.uint64).reshape(-1, 2)
+            self._file.seek(position)
+            return np.frombuffer(self._file.read(length), np.uint64).reshape(-1, 2)

@@ -163,7 +163,7 @@ def test_conflicts_name_both_rows(tmp_path):
 
 def test_a_word_among_the_impressions_numbers_is_named_with_its_line(tmp_path):
     path = saved(tmp_path, "time,viewer,author,score\n0,v,a,1\n\n0,v,b,high\n")
-    with pytest.raises(FeedskewError, match="line 4: score is 'high'"):
+    with pytest.raises(FeedskewError, match=r"line 4: .* score holds 'high'"):
         feedskew.measure(path, trait="score>0")
 
 
