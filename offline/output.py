@@ -1,5 +1,6 @@
 """The results of an offline run: `results.duckdb`, CSV files and `report.html`."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -16,8 +17,9 @@ from replay.readers.database import identifier
 
 DATABASE, REPORT = "results.duckdb", "report.html"
 
+_THREADS = min(os.cpu_count() or 1, 8)
 # A join or sort that needs more spills to disk.
-_MEMORY_LIMIT = "1GB"
+_MEMORY_LIMIT = f"{500 * max(_THREADS, 2)}MB"
 
 
 class Output:
@@ -80,7 +82,7 @@ def output(folder: Path | None) -> Iterator[Output]:
                 yield Output(drafts, scratch, database)
             if folder:
                 _publish(drafts, folder)
-    except (OSError, duckdb.IOException) as error:
+    except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise FeedskewError(
             f"Cannot write the results: {error}. Choose another --out, or if the temporary folder "
             "is full, set TMPDIR."
@@ -88,8 +90,15 @@ def output(folder: Path | None) -> Iterator[Output]:
 
 
 def _connect(path: Path, scratch: Path) -> duckdb.DuckDBPyConnection:
-    settings = {"memory_limit": _MEMORY_LIMIT, "temp_directory": str(scratch / "spilled")}
-    database = duckdb.connect(path, config={**settings, "autoinstall_known_extensions": False})
+    database = duckdb.connect(
+        path,
+        config={
+            "memory_limit": _MEMORY_LIMIT,
+            "threads": _THREADS,
+            "temp_directory": str(scratch / "spilled"),
+            "autoinstall_known_extensions": False,
+        },
+    )
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
     return database
 

@@ -40,23 +40,30 @@ def store_attendance(output: Output, shards: Shards) -> None:
 
 
 def store_reach(output: Output, shards: Shards) -> None:
+    # A bit for each of 64 days: a row for each author and day would be nearly one an impression.
     output.add(
         "work.author_days",
-        f"SELECT feed, day, author_key, count(*) AS times FROM ({shards.everything}) GROUP BY ALL",
+        f"""SELECT feed, author_key, day >> 6 AS stretch, min(day) AS first, count(*) AS times,
+            bit_or(1::UBIGINT << (day & 63)::UBIGINT) AS days
+        FROM ({shards.everything}) GROUP BY ALL""",
     )
     output.add(
         "work.authors",
-        """SELECT feed, author_key, min(day) AS day, sum(times)::BIGINT AS times
+        """SELECT feed, author_key, min(first) AS day, sum(times)::BIGINT AS times
         FROM work.author_days GROUP BY ALL""",
     )
     output.add(
         "reach",
-        f"""SELECT day, feed, viewers, impressions, authors, coalesce(new, 0) AS new_authors
+        f"""WITH seen AS (
+            SELECT feed, 64 * stretch + bit AS day FROM work.author_days, range(64) AS bits(bit)
+            WHERE (days >> bit::UBIGINT) & 1 = 1
+        )
+        SELECT day, feed, viewers, impressions, authors, coalesce(new, 0) AS new_authors
         FROM (
             SELECT day, feed, count(*) AS viewers, sum(impressions)::BIGINT AS impressions
             FROM viewer_days GROUP BY ALL
         )
-        JOIN (SELECT {_DATE} AS day, feed, count(*) AS authors FROM work.author_days GROUP BY ALL)
+        JOIN (SELECT {_DATE} AS day, feed, count(*) AS authors FROM seen GROUP BY ALL)
             USING (day, feed)
         LEFT JOIN (SELECT {_DATE} AS day, feed, count(*) AS new FROM work.authors GROUP BY ALL)
             USING (day, feed)
