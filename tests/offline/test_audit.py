@@ -168,6 +168,7 @@ def test_tiktok_equals_monitor_and_cannot_tell_by_scenario(data, tmp_path):
     given += ["--trait", "verified=true"]
     done = run("audit", *given, "--by", "scenario", "--out", tmp_path / "audit")
     assert "Feeds within a segment. Blocal: cannot tell, because" in done.stdout, done.stderr
+    assert "p = " in " ".join(done.stdout.split())
     run("monitor", *given, "--step", "24h", "--out", tmp_path / "monitor")
     ours, monitors = ((tmp_path / n / "windows.csv").read_text() for n in ("audit", "monitor"))
     assert ours == monitors

@@ -217,11 +217,14 @@ def _concentration(facts: Facts) -> Iterator[str]:
     for feed in facts.shown:
         gini, depth = (facts.levels(None, m)[Group(feed)] for m in (facts.gini, "impressions"))
         authors = over_authors[feed]
-        level = f": {gini['reason']}" if gini["reason"] else f" is {estimate(gini, '.3f')}"
+        reading = f"at {counted(round(depth['mean']), 'impression')} a {facts.period}"
+        level = (
+            f": {gini['reason']}" if gini["reason"] else f" is {estimate(gini, '.3f')}, {reading}"
+        )
         yield (
-            f"In “{feed}”, the {TERMS[facts.gini].title}{level}, at {depth['mean']:,.0f} "
-            f"impressions a {facts.period}. Of its {counted(authors['authors'], 'author')}, the "
-            f"most seen tenth take {authors['top_10_share']:.0%} of the impressions."
+            f"In “{feed}”, the {TERMS[facts.gini].title}{level}. Of its "
+            f"{counted(authors['authors'], 'author')}, the most seen "
+            f"tenth take {authors['top_10_share']:.0%} of the impressions."
         )
     if len(facts.feeds) > 1:
         yield _compared("gini_at_depth", facts.comparisons(None, "gini_at_depth", "feeds"), "feeds")

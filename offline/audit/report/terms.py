@@ -90,7 +90,7 @@ def estimate(row: Row, form: str, value: str = "mean") -> str:
 
 def p_phrase(comparison: Row) -> str:
     text = p_text(comparison["p_adjusted"])
-    return (f"p {text}" if text.startswith("<") else f"p = {text}").replace(" ", "\N{NBSP}")
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
 
 
 def excludes_zero(row: Row) -> bool:
