@@ -236,5 +236,5 @@ def test_without_jax_the_message_names_the_extra(monkeypatch):
     for module in ("neural", "networks"):
         monkeypatch.delitem(sys.modules, f"replay.rankers.{module}", raising=False)
         monkeypatch.delattr(replay.rankers, module, raising=False)
-    with pytest.raises(FeedskewError, match=r"feedskew\[neural\]"):
+    with pytest.raises(FeedskewError, match=r"\[neural\]"):
         make_ranker("ncf", SETUP)

@@ -135,7 +135,8 @@ def test_windows_that_need_deleted_records_are_never_published(pipeline):
 
 
 def test_viewers_are_looked_up_only_on_loopback_or_with_the_token(pipeline):
-    options = ["--trait", "party=R", "--prevalence", 0.4]
+    # With a grace, the window that is filling just after the hour is the one before.
+    options = ["--trait", "party=R", "--prevalence", 0.4, "--grace", "0s"]
     worker, producer = pipeline.worker(*options).ready(), pipeline.producer()
     for viewer, parties in {"even": "RD", "red": "RR", "blue": "DD"}.items():
         for author, party in enumerate(parties):

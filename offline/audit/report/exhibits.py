@@ -21,7 +21,9 @@ def titled(title: str, trait: str | None) -> str:
 
 
 def viewer_dots(facts: Facts, trait: str | None, measure: str, groups: Sequence[Group]) -> Chart:
-    term, levels, groups = TERMS[measure], facts.levels(trait, measure), groups[:MAX_GROUPS]
+    term, levels = TERMS[measure], facts.levels(trait, measure)
+    cut = f" These are the first {MAX_GROUPS} of {len(groups)} groups." * (len(groups) > MAX_GROUPS)
+    groups = groups[:MAX_GROUPS]
     wanted = [
         {"feed": g.feed or "", "segment": g.segment or "", "name": group_name(g)} for g in groups
     ]
@@ -45,7 +47,7 @@ def viewer_dots(facts: Facts, trait: str | None, measure: str, groups: Sequence[
     is_sampled = any(row["viewers"] > MAX_DOTS for row in rows)
     note = (
         f"{term.meaning} A dot is one viewer{f', of {MAX_DOTS} drawn at random' * is_sampled}. The "
-        "diamond is the mean over all, with its 95% interval."
+        f"diamond is the mean over all, with its 95% interval.{cut}"
     )
     reference = None
     if trait and measure in ("blocal", "impression_share"):
