@@ -13,9 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from monitors.errors import FeedskewError
-from replay.pacing import paced
 from replay.readers.history import Arrivals
-from streams.wire.encode import WIRES
+from streams.wire.encode import require_wire
 
 if TYPE_CHECKING:
     from streams.cluster import Cluster
@@ -36,8 +35,7 @@ class Destination:
     speed: float | None = None
 
     def __post_init__(self) -> None:
-        if self.wire not in WIRES:
-            raise FeedskewError(f"--wire is one of {', '.join(WIRES)}; not {self.wire!r}.")
+        require_wire(self.wire)
 
     def deliver(self, impressions: Batches, accounts: pa.Table, follows: Batches) -> int:
         """Returns the number of impressions.
@@ -61,9 +59,7 @@ class Destination:
                 batches = _written(batches, drafts["impressions"])
             if not self.cluster:
                 return _rows(batches)
-            history = _arrivals(batches)
-            history = paced(history, self.speed) if self.speed else history
-            return max(send_history(pipeline, history, self.wire))
+            return max(send_history(pipeline, _arrivals(batches), self.wire, self.speed))
 
     def describe(self, impressions: int) -> str:
         places = [f"wrote them to {self.folder}, with the accounts and follows"] * bool(self.folder)

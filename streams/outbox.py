@@ -6,11 +6,11 @@ import time
 from collections import Counter
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import Any
 
 from kafka import KafkaProducer, errors
 from kafka.partitioner import murmur2
 
+from streams.batches import Batch, send_batches, wait_for_all
 from streams.cluster import Cluster
 from streams.sender import open_producer
 from streams.topics import IMPRESSIONS, Topics
@@ -46,7 +46,7 @@ class Outbox:
     def __init__(self, cluster: Cluster, capacity: int) -> None:
         self._cluster, self._room = cluster, capacity
         self._queued: list[tuple[bytes, bytes]] = []
-        self._in_flight: list[Any] = []
+        self._in_flight: list[Batch] = []
         self._waiting = 0
         self._outcomes: Counter[str] = Counter()
         self._warned_at: dict[str, float] = {}
@@ -86,7 +86,7 @@ class Outbox:
     def close(self, timeout_s: float) -> None:
         self.flush(timeout_s)
         with self._changed:
-            sent = sum(future.succeeded() for future in self._in_flight)
+            sent = sum(map(Batch.confirmed, self._in_flight))
             lost = self._waiting - sent
             self._outcomes.update(sent=sent, failed=lost)
             self._queued, self._in_flight, self._waiting, self._is_closed = [], [], 0, True
@@ -127,20 +127,16 @@ class Outbox:
     def _send(
         self, producer: KafkaProducer, partitions: int, records: list[tuple[bytes, bytes]]
     ) -> None:
-        topic, futures = self._cluster.topic(IMPRESSIONS), self._in_flight
+        topic, batches = self._cluster.topic(IMPRESSIONS), self._in_flight
+        # As Kafka's default partitioner.
+        homed = (((murmur2(key) & 0x7FFFFFFF) % partitions, key, value) for key, value in records)
         try:
-            for key, value in records:
-                # As the default partitioner, less its sorting of the partitions for each record.
-                home = (murmur2(key) & 0x7FFFFFFF) % partitions
-                futures.append(producer.send(topic, value, key, partition=home))
-            producer.flush()
-            for future in futures:
-                if not future.succeeded():
-                    future.get()
+            batches += send_batches(producer, topic, homed)
+            wait_for_all(batches)
         finally:
             with self._changed:
                 if not self._is_closed:
-                    sent = sum(future.succeeded() for future in futures)
+                    sent = sum(map(Batch.confirmed, batches))
                     self._outcomes.update(sent=sent, failed=len(records) - sent)
                     self._waiting -= len(records)
                     self._room += sum(len(value) for _, value in records)

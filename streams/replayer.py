@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from monitors.errors import FeedskewError
-from replay.pacing import read_ahead
+from replay.pacing import paced, read_ahead
 from replay.readers.history import Arrivals
 from streams.pipeline import Pipeline
 from streams.sender import Sender
@@ -24,12 +24,14 @@ def require_unused(pipeline: Pipeline) -> None:
         raise _used(pipeline, "has impressions")
 
 
-def send_history(pipeline: Pipeline, history: Iterator[Arrivals], wire: str) -> Iterator[int]:
+def send_history(
+    pipeline: Pipeline, history: Iterator[Arrivals], wire: str, speed: float | None = None
+) -> Iterator[int]:
     """`history` is in order, and not empty. Yields how many impressions the broker has."""
     encode = WIRES[wire]
-    chunks = read_ahead(
+    chunks = (
         (part, [*encode(part.batch, pipeline.partitions)] if len(part.batch) else [])
-        for part in history
+        for part in read_ahead(paced(history, speed) if speed else history)
     )
     # The claim waits for the first chunk, so that bad input does not use the pipeline up.
     first = next(chunks)
@@ -42,8 +44,7 @@ def send_history(pipeline: Pipeline, history: Iterator[Arrivals], wire: str) -> 
     sent, last_ms, marked_at = 0, None, 0.0
     for part, records in itertools.chain([first], chunks):
         sender, earlier = earlier, sender
-        for partition, key, value in records:
-            sender.send(IMPRESSIONS, value, key, partition)
+        sender.send_all(IMPRESSIONS, records)
         # A mark must not vouch for a record that failed.
         earlier.confirm()
         if last_ms is not None and (records or time.monotonic() > marked_at + _IDLE_MARK_S):
@@ -58,8 +59,7 @@ def send_history(pipeline: Pipeline, history: Iterator[Arrivals], wire: str) -> 
 
 
 def _mark(sender: Sender, partitions: int, mark: Mark) -> None:
-    for partition in range(partitions):
-        sender.send(IMPRESSIONS, mark.encode(), partition=partition)
+    sender.send_all(IMPRESSIONS, ((number, None, mark.encode()) for number in range(partitions)))
 
 
 def _used(pipeline: Pipeline, how: str) -> FeedskewError:

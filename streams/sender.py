@@ -1,10 +1,11 @@
 """Sending with proof: kafka-python's `flush` alone does not tell whether a record arrived."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from kafka import KafkaProducer
 
+from streams.batches import Record, send_batches
 from streams.cluster import Cluster
 from streams.topics import LARGEST_MESSAGE
 
@@ -43,6 +44,10 @@ class Sender:
         topic = self._cluster.topic(role)
         sent = self._producer.send(topic, value, key, [*headers], partition)
         self._unconfirmed.append(sent)
+
+    def send_all(self, role: str, records: Iterable[Record]) -> None:
+        """Several times faster than `send`, but not for a transaction."""
+        self._unconfirmed += send_batches(self._producer, self._cluster.topic(role), records)
 
     def confirm(self) -> None:
         """Wait until the broker has all that was sent, or raise."""

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from feedskew.commands import terminal
 from feedskew.plan import Plan
-from monitors.errors import FeedskewError
-from replay.pacing import paced
 from replay.readers.history import History
 from streams.cluster import Cluster
 from streams.pipeline import open_pipeline
 from streams.replayer import require_unused, send_history
 from streams.topics import IMPRESSIONS
-from streams.wire.encode import WIRES
+from streams.wire.encode import require_wire
+from streams.worker.memory import reuse_freed_memory
 
 
 def replay(
@@ -22,15 +21,14 @@ def replay(
     wire: str,
     speed: float | None,
 ) -> None:
-    if wire not in WIRES:
-        raise FeedskewError(f"--wire is one of {', '.join(WIRES)}; not {wire!r}.")
+    require_wire(wire)
+    reuse_freed_memory()
     # The workers choose the traits, so every column goes.
     history = History(list(impressions), plan.layout())
     with open_pipeline(cluster, partitions) as pipeline:
         require_unused(pipeline)
-        arrivals = history.in_order()
         with terminal.progress(history.rows) as show:
-            for sent in send_history(pipeline, paced(arrivals, speed) if speed else arrivals, wire):
+            for sent in send_history(pipeline, history.in_order(), wire, speed):
                 show(sent)
     terminal.out.print(
         f"Sent {history.rows:,} impressions to the {pipeline.partitions} partitions of "

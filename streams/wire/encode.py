@@ -10,15 +10,13 @@ import pyarrow.compute as pc
 
 from monitors.arrays import Ints
 from monitors.errors import FeedskewError
-from monitors.ids import by_run, id_keys
 from replay.readers.database import literal, query
 from streams.wire.partitioning import partitions_of
+from streams.wire.regroup import by_partition
 
 # Below a broker's default limit of 1 MiB, with room for the envelope.
 _RECORD_BYTES = 900_000
 _PAGE_BYTES = 100_000
-# A filter copies a page at a time, but goes through all rows for each partition.
-_FEW_PARTITIONS = 16
 _OF_THE_PAGE = ("time", "viewer", "feed")
 
 
@@ -29,12 +27,8 @@ class Outgoing(NamedTuple):
 
 
 def arrow_records(batch: pa.RecordBatch, partitions: int) -> Iterator[Outgoing]:
-    batch = _without_empty_columns(batch)
-    viewers, lengths = by_run(batch["viewer"], id_keys(batch["viewer"]))
-    homes = partitions_of(viewers, partitions).astype(np.min_scalar_type(partitions))
-    for partition, rows in enumerate(_split(batch, homes.repeat(lengths), partitions)):
-        if len(rows):
-            yield from (Outgoing(partition, None, value) for value in _ipc(rows))
+    for partition, rows in by_partition(_without_empty_columns(batch), partitions).items():
+        yield from (Outgoing(partition, None, value) for value in _ipc(rows))
 
 
 def json_records(batch: pa.RecordBatch, partitions: int) -> Iterator[Outgoing]:
@@ -63,11 +57,9 @@ WIRES: dict[str, Callable[[pa.RecordBatch, int], Iterator[Outgoing]]] = {
 }
 
 
-def _split(batch: pa.RecordBatch, homes: Ints, partitions: int) -> Iterator[pa.RecordBatch]:
-    if partitions <= _FEW_PARTITIONS:
-        return (batch.filter(homes == partition) for partition in range(partitions))
-    ends = np.cumsum(np.bincount(homes, minlength=partitions))
-    return map(batch.take, np.split(np.argsort(homes, kind="stable"), ends[:-1]))
+def require_wire(wire: str) -> None:
+    if wire not in WIRES:
+        raise FeedskewError(f"--wire is one of {', '.join(WIRES)}; not {wire!r}.")
 
 
 def _without_empty_columns(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -80,10 +72,15 @@ def _ipc(batch: pa.RecordBatch) -> Iterator[bytes]:
         for start, stop in pairwise(np.linspace(0, len(batch), pieces + 1, dtype=int)):
             yield from _ipc(batch[start:stop])
         return
-    sink = pa.BufferOutputStream()
+    # Measured first, since a buffer that grows is copied several times.
+    _write(batch, measure := pa.MockOutputStream())
+    _write(batch, pa.FixedSizeBufferWriter(value := pa.allocate_buffer(measure.size())))
+    yield value.to_pybytes()
+
+
+def _write(batch: pa.RecordBatch, sink: pa.NativeFile) -> None:
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
-    yield sink.getvalue().to_pybytes()
 
 
 def _json_objects(batch: pa.RecordBatch) -> pa.StringArray:

@@ -59,6 +59,18 @@ def test_pages_that_the_broker_refuses_are_counted_and_later_ones_are_sent(pipel
     assert producer.counts == Counts(sent=1, failed=1)
 
 
+def test_a_topic_that_takes_only_small_batches_gets_each_page_once_and_in_order(pipeline):
+    small = {"configs": {"max.message.bytes": "2000"}}
+    pipeline.admin().create_topics({pipeline.topic("impressions"): small})
+    with Producer(pipeline.address, pipeline.name) as producer:
+        for time in range(300):
+            producer.log("ann", ITEMS, time=time)
+        assert producer.flush(60)
+    assert producer.counts == Counts(sent=300)
+    times = [json.loads(record.value)["time"] for record in pipeline.records("impressions")]
+    assert times == [*range(300)]
+
+
 def test_without_a_broker_pages_wait_or_overflow_and_go_when_it_comes(java, tmp_path):
     broker = LocalKafka(tmp_path / "kafka", free_port())
     producer, abandoned = Producer(broker.address, buffer_mb=0.001), Producer(broker.address)
