@@ -72,7 +72,7 @@ class Population:
         values, random = self._values(measure)[0], np.random.default_rng(1)
         truth, covered = np.nanmean(values), []
         for _ in range(self.draws // (10 if interval == "bootstrap" else 1)):
-            sample = Sample.of(np.arange(viewers), random.choice(values, viewers))
+            sample = Sample.in_order(random.choice(values, viewers))
             if interval == "plain":
                 found = level(sample)
             else:

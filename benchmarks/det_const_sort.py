@@ -27,7 +27,7 @@ class DetConstSort(Calibrated):
             order[det_const_sort(is_positive[order], target, length)]
             for order, target in zip(orders, exposure.target.tolist(), strict=True)
         ]
-        return Feeds(sessions.feed_starts(length), np.concatenate(picks))
+        return Feeds(sessions.blank_feeds(length).starts, np.concatenate(picks))
 
 
 def det_const_sort(is_positive: Bools, share: float, length: int) -> list[int]:

@@ -25,7 +25,7 @@ from benchmarks.commands import Command
 from feedskew.plan import Plan
 from feedskew.serving import calibrated, minimize_rho
 from monitors.arrays import Ints
-from offline.experiment.run import THREADS
+from offline.cores import THREADS
 from replay.feeds.archive import SessionBuilder
 from replay.feeds.archive_posts import PostArchive
 from replay.feeds.graph import Graph, generate_graph
@@ -33,10 +33,9 @@ from replay.feeds.labels import draw_labels
 from replay.feeds.network import Network
 from replay.rankers.base import Ranker, Setup
 from replay.rankers.batches import Exposure, Labels, Sessions
-from replay.rankers.registry import make_ranker
+from replay.rankers.registry import UNTRAINED, make_ranker
 
 VIEWERS, ACCOUNTS, FOLLOWS, POSTS, DAYS = 5_599, 4_000_000, 17_000_000, 80_000_000, 180
-UNTRAINED = ("chronological", "random", "popularity", "minimize-rho", "calibrated")
 # Every length and prevalence, and the three rankers that rank once for the whole grid.
 GRID = ("--rankers", "chronological,random,popularity", "--rho", "0,0.05,0.1")
 
@@ -155,14 +154,15 @@ def serving(size: int = 1000) -> None:
 
 
 def main() -> None:
-    own, _, options = " ".join(sys.argv[1:]).partition("-- ")
+    split = [*sys.argv, "--"].index("--")
+    own, options = sys.argv[1:split], sys.argv[split + 1 :]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["serving", "ranking", "archive"])
     parser.add_argument("--scale", type=float, default=1.0, help="of the archive")
     parser.add_argument("--out", type=Path, help="keeps the experiment's results")
-    asked = parser.parse_args(own.split())
+    asked = parser.parse_args(own)
     parts: dict[str, Callable[[], None]] = {"serving": serving, "ranking": ranking}
-    parts["archive"] = partial(archive, asked.scale, options.split() or [*GRID], asked.out)
+    parts["archive"] = partial(archive, asked.scale, options or [*GRID], asked.out)
     for name in asked.parts:
         parts[name]()
 

@@ -24,8 +24,8 @@ from benchmarks.det_const_sort import DetConstSort
 from benchmarks.mitigation_chart import draw
 from feedskew.plan import Plan
 from monitors.arrays import Floats
+from offline.cores import THREADS
 from offline.experiment.design import Design
-from offline.experiment.run import THREADS
 from offline.experiment.traits import Labelling, Traits
 from offline.experiment.trial import Trial
 from replay.feeds.archive import SessionBuilder
@@ -34,6 +34,7 @@ from replay.feeds.graph import Graph, generate_graph
 from replay.feeds.labels import draw_labels, swap_to
 from replay.feeds.network import Network
 from replay.feeds.tables import follow_batches, numbered_ids
+from replay.feeds.world import ACTIVITY
 from replay.rankers.base import Ranker, Setup
 from replay.rankers.batches import Exposure, Feeds, Sessions
 from replay.rankers.calibrated import Calibrated
@@ -112,7 +113,7 @@ def generated_network() -> Network:
 
 def _posts_of_a_day(network: Network) -> pa.RecordBatch:
     random, hours = np.random.default_rng(1), (len(network), 24)
-    written = np.floor(random.lognormal(size=hours)) * (random.random(hours) < 0.083)
+    written = np.floor(random.lognormal(size=hours)) * (random.random(hours) < ACTIVITY)
     author = np.arange(len(network)).repeat(written.sum(axis=1).astype(int))
     reposts = random.poisson(network.followers[author] / 10 * random.lognormal(size=len(author)))
     columns = {

@@ -10,6 +10,7 @@ from playwright.sync_api import sync_playwright
 from plotly.subplots import make_subplots  # type: ignore[import-untyped]
 
 from dashboards.report.charts import COLOURS
+from replay.rankers.base import Setup
 
 _SYMBOLS = {
     "calibrated": "circle",
@@ -30,7 +31,7 @@ def draw(rows: Sequence[dict[str, Any]], cells: Sequence[tuple[float, float]], p
     figure = make_subplots(len(graphs), len(cells), subplot_titles=titles, vertical_spacing=0.18)
     for (index, panel), (colour, name) in product(enumerate(panels), enumerate(_SYMBOLS)):
         points = [row for row in panel if row["ranker"].split()[0] == name]
-        points.sort(key=lambda row: float([*row["ranker"].split(), 0.75][1]))
+        points.sort(key=lambda row: float([*row["ranker"].split(), Setup.tolerance][1]))
         sizes = [11 if row["ranker"] == name else 5 for row in points]
         figure.add_scatter(
             x=[row["ndcg"] for row in points],

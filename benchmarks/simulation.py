@@ -4,9 +4,9 @@ import argparse
 import tempfile
 
 from benchmarks.commands import Command, Cost
-from replay.rankers.registry import RANKERS
+from replay.feeds.graph import ACCOUNTS
+from replay.rankers.registry import LEARNED, RANKERS
 
-LEARNED = ("nmf", "logistic", "ncf", "wide-deep")
 BUDGET_S, LEARNED_BUDGET_S = 10, 60
 
 
@@ -17,7 +17,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="times the accounts and follows")
     parser.add_argument("--runs", type=int, default=3, help="the median is reported")
     options = parser.parse_args()
-    size = "--population", round(173_000 * options.scale), "--lengths", options.length
+    size = "--population", round(ACCOUNTS * options.scale), "--lengths", options.length
     with tempfile.TemporaryDirectory() as out:
         for ranker in options.rankers:
             command = "simulate", "--rankers", ranker, "--out", out

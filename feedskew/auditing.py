@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -34,7 +33,7 @@ def audit(
     """
     own = {f.name: options.pop(f.name) for f in fields(AuditSettings) if f.name in options}
     plan = Plan(**options | audit_windows(options.get("window"), options.get("step")))
-    with output(None if out is None else Path(out)) as results:
+    with output(out) as results:
         audited(impressions, plan, AuditSettings(**own), results)
         return results.tables()
 

@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 
 from feedskew.plan import Plan
 from monitors.errors import FeedskewError
 from offline.experiment.design import Design
 from offline.experiment.report import report
-from offline.experiment.run import THREADS, run
+from offline.experiment.run import run
+from offline.experiment.shortfalls import check_archive, check_sessions, left_out
 from offline.experiment.tables import tabulate
 from offline.experiment.traits import Traits
 from offline.experiment.trial import Trial
@@ -23,8 +23,8 @@ from replay.feeds.archive import SessionBuilder
 from replay.feeds.archive_posts import PostArchive
 from replay.feeds.network import Network
 from replay.feeds.tables import follow_batches
-from replay.rankers.base import Ranker, Setup
-from replay.rankers.registry import RANKERS, make_ranker
+from replay.rankers.base import Setup
+from replay.rankers.registry import make_ranker
 
 if TYPE_CHECKING:
     from feedskew.destination import Destination
@@ -72,7 +72,7 @@ def run_experiment(
         archive = PostArchive(plan.post_batches(columns), network, columns, on_read)
         builder = SessionBuilder(network.graph, design.every_day, design.min_candidates)
         traits = coming.result()
-    _check_archive(design, archive, rankers)
+    check_archive(design, archive, rankers)
     compared = design.compared(bool(archive.reposts))
     rankers |= {name: make_ranker(name, setup) for name in compared if name not in rankers}
     trial = Trial(design, rankers, compared, network, traits, builder)
@@ -83,7 +83,7 @@ def run_experiment(
 
         on_done(0)
         yield from run(trial, archive, builder, zone, output, bool(destination), on_done)
-        _check_sessions(design, builder)
+        check_sessions(design, builder)
 
     delivery = []
     if destination:
@@ -102,7 +102,11 @@ def run_experiment(
         f"({plan.timezone}), with {builder.candidates:,} candidates from {archive.kept:,} posts. "
         f"NDCG is against {design.base}; the seed is {design.seed}."
     )
-    notices = [*_notices(plan, trial, archive, builder), *traits.notices]
+    notices = [*plan.notes()]
+    if plan.settings.traits:
+        source = "--prevalence" if plan.settings.prevalence else "the accounts table"
+        notices.append(f"The prevalence comes from {source}.")
+    notices += [*left_out(trial, archive, builder), *traits.notices]
     output.write_report(report(results, comparisons, design.base, about, notices))
     return Experiment(results, comparisons, about, notices + delivery)
 
@@ -113,68 +117,9 @@ def _check(plan: Plan, design: Design) -> None:
         raise FeedskewError("--trait needs the accounts' labels. Add --accounts.")
     if plan.settings.traits and design.rho:
         raise FeedskewError("--rho is for a drawn trait. Leave out either it or --trait.")
-    for name in (design.base, *design.rankers):
-        if name not in RANKERS and ":" not in name:
-            make_ranker(name, Setup(np.zeros(0)))  # for its message
 
 
 def _traits(plan: Plan, design: Design, network: Network) -> Traits:
     if (accounts := plan.load_accounts()) is None:
-        with ThreadPoolExecutor(THREADS) as pool:
-            return Traits.drawn(network, plan.settings, design, pool)
-    traits = Traits.real(network, plan.settings, accounts)
-    if not accounts.numbers(network.keys[network.graph.followers > 0]).any():
-        raise FeedskewError(
-            "No followed account is in the accounts table, whose ids look like "
-            f"{accounts.example[:60]!r}. Check that both use the same kind of id, or name the "
-            "right column with --column account=NAME."
-        )
-    return traits
-
-
-def _check_archive(design: Design, archive: PostArchive, rankers: dict[str, Ranker]) -> None:
-    if not design.every_day and not archive.has_posting_viewer:
-        raise FeedskewError(
-            "A session is a day on which a viewer posted, but no follower in the follows table "
-            "has a post. Add --every-day to give each viewer a session on every day."
-        )
-    for name, ranker in rankers.items():
-        if ranker.needs_reposts and not archive.reposts:
-            raise FeedskewError(
-                f"The ranker {name} learns from reposts, and the posts have no repost by a viewer "
-                "of a known account. Add a repost_of column with the original's author, or "
-                "choose another ranker."
-            )
-
-
-def _check_sessions(design: Design, builder: SessionBuilder) -> None:
-    if not builder.sessions:
-        raise FeedskewError(
-            f"There is too little data: a session needs {design.min_candidates} posts by the "
-            f"viewer's follows in one day, and the most is {builder.most_candidates}. Lower "
-            f"--min-candidates{'' if design.every_day else ', or add --every-day'}."
-        )
-
-
-def _notices(
-    plan: Plan, trial: Trial, archive: PostArchive, builder: SessionBuilder
-) -> Iterator[str]:
-    design = trial.design
-    yield from plan.notes()
-    if plan.settings.traits:
-        source = "--prevalence" if plan.settings.prevalence else "the accounts table"
-        yield f"The prevalence comes from {source}."
-    if builder.dropped:
-        yield (
-            f"Left out {counted(builder.dropped, 'session')} with fewer than "
-            f"{design.min_candidates} candidates."
-        )
-    if strangers := archive.read - archive.kept:
-        yield f"Left out {counted(strangers, 'post')} by accounts that are in no other table."
-    if archive.repeated:
-        yield f"Left out {counted(archive.repeated, 'row')} of the posts as repeats."
-    if not archive.has_counts and "popularity" in trial.rankers:
-        yield "The posts have no repost counts, so popularity ranks by the author's followers."
-    if not design.rankers and (unfit := [name for name in RANKERS if name not in trial.compared]):
-        needed = "the extra neural" if archive.reposts else "reposts (repost_of)"
-        yield f"Left out {', '.join(unfit)}, which need {needed}."
+        return Traits.drawn(network, plan.settings, design)
+    return Traits.real(network, plan.settings, accounts)

@@ -42,5 +42,5 @@ def experiment(
     stated = design.prevalence if options.get("trait") else ()
     plan = Plan(posts=posts, follows=follows, prevalence=stated, **options)
     destination = None if save is None else Destination(Path(save))
-    with output(None if out is None else Path(out)) as files:
+    with output(out) as files:
         return run_experiment(plan, design, files, destination)

@@ -2,30 +2,26 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
 from feedskew.plan import Plan
 from monitors.errors import FeedskewError
+from offline.options import listed
 from offline.output import Output, output
 from offline.simulation.grid import Grid
 from offline.simulation.means import differences, tick_means
 from offline.simulation.report import report
 from offline.simulation.runs import Runs
-from offline.simulation.society import Society, generated_society, society_of
-from replay.feeds.graph import ACCOUNTS, CORE
+from offline.simulation.society import generated_society, real_society
 from replay.rankers.base import Setup
-from replay.rankers.registry import RANKERS
+from replay.rankers.registry import UNTRAINED, ranker_names
 from replay.readers.files import Table
 
-_UNTRAINED = ("chronological", "random", "popularity", "minimize-rho", "calibrated")
 _PREVALENCE = 0.15
-
-_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -53,16 +49,18 @@ def simulate(*, out: str | os.PathLike[str] | None = None, **options: Any) -> Si
         warnings.warn(notice, stacklevel=2)
     if out is None:
         return _finished(runs)
-    with output(Path(out)) as files:
+    with output(out) as files:
         return finish_into(files, runs)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    rankers: str | Sequence[str] = _UNTRAINED
-    lengths: int | Sequence[int] = 30
-    prevalence: float | Sequence[float] | None = None
-    rho: float | None = None
+    """The options of a simulation, as users give them."""
+
+    rankers: str | Sequence[str] = UNTRAINED
+    lengths: str | int | Sequence[str | int] = 30
+    prevalence: str | float | Sequence[str | float] | None = None
+    rho: str | float | Sequence[str | float] | None = None
     ticks: int = 36
     replicates: int = 1
     seed: int = 0
@@ -72,41 +70,42 @@ class Request:
     core: int | None = None
     follows: Table | None = None
     accounts: Table | None = None
-    trait: str | None = None
+    trait: str | Sequence[str] | None = None
     unlisted: str = "unlabelled"
     columns: Mapping[str, str] = field(default_factory=dict)
 
     def runs(self) -> Runs:
         self._refuse_conflicts()
-        shares = [] if self.prevalence is None else _listed(self.prevalence)
+        shares, rhos = listed("prevalence", self.prevalence, float), listed("rho", self.rho, float)
+        traits = [self.trait] if isinstance(self.trait, str) else self.trait or ()
+        for option, count in {"rho": len(rhos), "trait": len(traits)}.items():
+            if count > 1:
+                raise FeedskewError(f"A simulation takes one --{option}. Run it once for each.")
         plan = Plan(
-            trait=self.trait or (),
-            prevalence=shares if self.trait else (),
+            trait=traits,
+            prevalence=shares if traits else (),
             accounts=self.accounts,
             follows=self.follows,
             unlisted=self.unlisted,
             columns=self.columns,
         )
         accounts = plan.load_accounts()
-        if self.prevalence is None:
-            shares = accounts.prevalence if accounts else [_PREVALENCE]
-        names = self.rankers.split(",") if isinstance(self.rankers, str) else self.rankers
-        rankers = [n for name in names for n in (RANKERS if name == "all" else [name.strip()])]
-        choices = self.rho, self.ticks, self.replicates, self.seed, self.base, self.tolerance
-        grid = Grid(rankers, _listed(self.lengths), shares, *choices)
-        society = self._society(plan)
-        return Runs(society.with_labels(accounts) if accounts else society, grid)
-
-    def _society(self, plan: Plan) -> Society:
+        grid = Grid(
+            rankers=ranker_names(listed("rankers", self.rankers, str)),
+            lengths=listed("lengths", self.lengths, int),
+            prevalences=shares or (accounts.prevalence if accounts else [_PREVALENCE]),
+            rho=rhos[0] if rhos else None,
+            ticks=self.ticks,
+            replicates=self.replicates,
+            seed=self.seed,
+            base=self.base,
+            tolerance=self.tolerance,
+        )
         if self.follows is None:
-            population = ACCOUNTS if self.population is None else self.population
-            core = max(population * CORE // ACCOUNTS, 1) if self.core is None else self.core
-            return generated_society(population, core, self.seed)
-        core = CORE if self.core is None else self.core
-        society = society_of(plan.follow_batches(), core, self.seed)
-        if self.accounts is None:
-            return society
-        return society.with_followers(plan.follower_count_batches())
+            return Runs(generated_society(self.population, self.core, self.seed), grid)
+        counts = () if self.accounts is None else plan.follower_count_batches()
+        society = real_society(plan.follow_batches(), counts, accounts, self.core, self.seed)
+        return Runs(society, grid)
 
     def _refuse_conflicts(self) -> None:
         if self.follows is None and self.accounts is not None:
@@ -140,7 +139,3 @@ def finish_into(files: Output, runs: Runs) -> Simulation:
 def _finished(runs: Runs) -> Simulation:
     rows = runs.finish()
     return Simulation(tick_means(rows, runs.grid), rows, differences(rows, runs.grid))
-
-
-def _listed(values: _Value | Iterable[_Value]) -> list[_Value]:
-    return [*values] if isinstance(values, Iterable) else [values]

@@ -13,13 +13,13 @@ from dashboards.csv_text import write_csv
 from dashboards.report import Report, html
 from monitors.errors import FeedskewError
 from monitors.measures import TIME
+from offline.cores import THREADS
 from replay.readers.database import identifier
 
 DATABASE, REPORT = "results.duckdb", "report.html"
 
-_THREADS = min(os.cpu_count() or 1, 8)
 # A join or sort that needs more spills to disk.
-_MEMORY_LIMIT = f"{500 * max(_THREADS, 2)}MB"
+_MEMORY_LIMIT = f"{500 * max(THREADS, 2)}MB"
 
 
 class Output:
@@ -66,11 +66,12 @@ class Output:
 
 
 @contextmanager
-def output(folder: Path | None) -> Iterator[Output]:
-    """Files replace those of an earlier run only once all are whole. With no folder, none is kept.
+def output(out: str | os.PathLike[str] | None) -> Iterator[Output]:
+    """Files replace those of an earlier run only once all are whole. With no `out`, none is kept.
 
     A folder that cannot be written is found out at once, before the work.
     """
+    folder = None if out is None else Path(out)
     try:
         with ExitStack() as stack:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="feedskew-")))
@@ -94,7 +95,7 @@ def _connect(path: Path, scratch: Path) -> duckdb.DuckDBPyConnection:
         path,
         config={
             "memory_limit": _MEMORY_LIMIT,
-            "threads": _THREADS,
+            "threads": THREADS,
             "temp_directory": str(scratch / "spilled"),
             "autoinstall_known_extensions": False,
         },

@@ -1,5 +1,8 @@
 """Numbers as reports write them."""
 
+from collections.abc import Mapping
+from typing import Any
+
 MISSING = "\N{EN DASH}"
 
 
@@ -16,6 +19,12 @@ def number(value: float | None, form: str) -> str:
 
 def interval(low: float | None, high: float | None, form: str) -> str:
     return MISSING if low is None else f"{number(low, form)} to {number(high, form)}"
+
+
+def estimate(row: Mapping[str, Any], form: str, value: str = "mean") -> str:
+    """A value with its interval, if it has one."""
+    bounds = "" if row["low"] is None else f" ({interval(row['low'], row['high'], form)})"
+    return number(row[value], form) + bounds
 
 
 def p_text(p_value: float | None) -> str:

@@ -13,6 +13,13 @@ from feedskew.cli.source_options import SourceOptions
 
 commands = typer.Typer()
 
+Base = Annotated[
+    str | None, option("base", "RANKER", "Grid", "What calibrated re-ranks; else popularity.")
+]
+Tolerance = Annotated[
+    float | None, option("tolerance", "AUTHORS", "Grid", "How far calibrated may stray; else 0.75.")
+]
+
 
 @dataclass(frozen=True)
 class ArchiveOptions:
@@ -51,14 +58,8 @@ class GridOptions:
         list[str] | None,
         option("rho", "R,..", "Grid", "Correlations with followers to draw at; else 0 to 0.55."),
     ] = None
-    base: Annotated[
-        str | None,
-        option("base", "RANKER", "Grid", "What NDCG and calibrated start from; else popularity."),
-    ] = None
-    tolerance: Annotated[
-        float | None,
-        option("tolerance", "AUTHORS", "Grid", "How far calibrated may stray; else 0.75."),
-    ] = None
+    base: Base = None
+    tolerance: Tolerance = None
     target: Annotated[
         str, option("target", "prevalence|follows", "Grid", "The share that calibrated aims for.")
     ] = "prevalence"

@@ -1,6 +1,5 @@
 """The commands that run the simulator."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
@@ -10,8 +9,8 @@ import typer
 from feedskew.cli import options as o
 from feedskew.cli.groups import grouped, plan_of
 from feedskew.cli.input_options import Column
+from feedskew.cli.ranking import Base, Tolerance
 from feedskew.cli.source_options import SourceOptions
-from monitors.errors import FeedskewError
 
 commands = typer.Typer()
 
@@ -46,13 +45,8 @@ class SimulationOptions:
     replicates: Annotated[
         int | None, o.option("replicates", "N", "Grid", "Two or more give intervals; else 1.")
     ] = None
-    base: Annotated[
-        str | None, o.option("base", "RANKER", "Grid", "What calibrated wraps; else popularity.")
-    ] = None
-    tolerance: Annotated[
-        float | None,
-        o.option("tolerance", "AUTHORS", "Grid", "How far calibrated may stray; else 0.75."),
-    ] = None
+    base: Base = None
+    tolerance: Tolerance = None
     population: Annotated[
         int | None, o.option("population", "N", "Graph", "Accounts to generate; else 173000.")
     ] = None
@@ -109,21 +103,5 @@ def simulate(
     from feedskew.simulation import Request
 
     given = {name: value for name, value in asdict(model).items() if value is not None}
-    for name, kind in {"rankers": str, "lengths": int, "prevalence": float, "rho": float}.items():
-        if name in given:
-            given[name] = _parsed(name, given[name], kind)
-    for name in {"rho", "trait"} & given.keys():
-        given[name], *others = given[name]
-        if others:
-            raise FeedskewError(f"A simulation takes one --{name}. Run it once for each.")
     request = Request(**given, seed=seed, columns=plan_of(column=column).columns)
     simulate(request, out, source.destination(brokers))
-
-
-def _parsed(name: str, texts: list[str], kind: Callable[[str], object]) -> list[object]:
-    """A list comes with commas, or by repeating its option."""
-    try:
-        return [kind(part) for text in texts for part in text.split(",")]
-    except ValueError:
-        numbers = "whole numbers" if kind is int else "numbers"
-        raise FeedskewError(f"--{name} takes {numbers}; not {','.join(texts)!r}.") from None

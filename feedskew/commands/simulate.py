@@ -11,23 +11,23 @@ from monitors.errors import FeedskewError
 from offline.output import REPORT, output
 from offline.simulation.means import summary_tick
 from offline.simulation.meter import LABEL_COLUMN, TRAIT
-from offline.simulation.report import summary
+from offline.simulation.report import summary_rows
 from offline.simulation.runs import Runs
 from replay.feeds.tables import follow_batches, label_cells
 
 if TYPE_CHECKING:
     from feedskew.destination import Destination
 
-# Of the report's summary: the setting, then Blocal, its size, the Gini, pairs and precision at 10.
-_COLUMNS = {
-    0: "ranker",
-    1: "p",
-    2: "length",
-    4: "blocal",
-    5: "abs",
-    6: "gini",
-    7: "pairs",
-    9: "p@10",
+# Short enough for a terminal.
+_HEADINGS = {
+    "ranker": "ranker",
+    "prevalence": "p",
+    "length": "length",
+    "blocal": "blocal",
+    "abs_blocal": "abs",
+    "author_gini": "gini",
+    "pairs_seen": "pairs",
+    "precision_10": "p@10",
 }
 
 
@@ -43,8 +43,8 @@ def simulate(request: Request, out: Path, destination: "Destination | None") -> 
         delivered = destination and destination.describe(_deliver(runs, destination))
         done = finish_into(files, runs)
     terminal.out.print(f"At tick {summary_tick(runs.grid)}:")
-    rows = [[row[column] for column in _COLUMNS] for row in summary(runs.grid, done.ticks).rows]
-    terminal.print_table([[*_COLUMNS.values()], *rows])
+    rows = [[row[name] for name in _HEADINGS] for row in summary_rows(runs.grid, done.ticks)]
+    terminal.print_table([[*_HEADINGS.values()], *rows])
     if delivered:
         share = runs.share(runs.grid.prevalences[0])
         terminal.out.print(

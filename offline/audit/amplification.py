@@ -7,11 +7,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from offline.audit.inference import REAL, TEXT, table_of
 from offline.audit.samples import Group, Means
 from offline.audit.settings import activity_of
 from offline.statistics import Sample, difference
 from offline.statistics.levels import cannot_tell
+from offline.tables import REAL, TEXT, table_of
 
 _COLUMNS = (
     dict.fromkeys(("trait", "side", "feed", "baseline"), TEXT)

@@ -5,11 +5,10 @@ import pyarrow as pa
 
 from monitors.study import Study
 from monitors.traits import NEGATIVE, POSITIVE
-from offline.audit.days import Days
-from offline.audit.inference import COUNT, REAL, TEXT, table_of
-from offline.audit.samples import runs
+from offline.audit.days import DATE_OF_DAY, Days
 from offline.output import Output
 from offline.statistics.correlations import correlation
+from offline.tables import COUNT, REAL, TEXT, groups, table_of
 
 _SERIES = ("blocal", "impression_share", "illusion_share", "gini", "gini_follows")
 _COLUMNS = (
@@ -25,7 +24,7 @@ def store_correlates(output: Output, study: Study, days: Days, windows: pa.Table
     for index, trait in enumerate(study.traits):
         output.add(
             "follow_posts",
-            f"""SELECT $1 AS trait, feed, DATE '1970-01-01' + day::INT AS day,
+            f"""SELECT $1 AS trait, feed, {DATE_OF_DAY} AS day,
                 count(*) FILTER (label_{index} = {POSITIVE}) AS positive,
                 count(*) FILTER (label_{index} = {NEGATIVE}) AS negative
             FROM (
@@ -35,16 +34,14 @@ def store_correlates(output: Output, study: Study, days: Days, windows: pa.Table
             values=[trait],
         )
     joined = output.fetch(
-        f"""SELECT trait, feed, day, positive, negative,
-            work.mean(COLUMNS({[*_SERIES]})), dense_rank() OVER (ORDER BY trait, feed) AS place
+        f"""SELECT trait, feed, day, positive, negative, work.mean(COLUMNS({[*_SERIES]}))
         FROM work.series JOIN follow_posts USING (trait, feed, day)
-        GROUP BY trait, feed, day, positive, negative ORDER BY place, day"""
+        GROUP BY trait, feed, day, positive, negative ORDER BY trait, feed, day"""
     )
     rows = [
-        (own["trait"][0].as_py(), own["feed"][0].as_py(), measure, side, *found)
-        for own in runs(joined, "place")
+        (*key, measure, side, *correlation(*(np.asarray(own[n], float) for n in (measure, side))))
+        for key, own in groups(joined, "trait", "feed")
         for measure in _SERIES
         for side in ("positive", "negative")
-        for found in [correlation(np.asarray(own[measure], float), np.asarray(own[side], float))]
     ]
     output.store("correlates", table_of(rows, _COLUMNS))

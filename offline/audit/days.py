@@ -13,6 +13,8 @@ from monitors.windows import Windows
 DAY_MS = 86_400_000
 DAILY = Windows(DAY_MS, DAY_MS, 0)
 WEEKLY = Windows(7 * DAY_MS, 7 * DAY_MS, 0)
+DATE_OF_DAY = "DATE '1970-01-01' + day::INT"
+"""SQL for the date of the number in the column `day`."""
 
 
 class Days:

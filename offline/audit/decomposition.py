@@ -1,16 +1,14 @@
 """Bias as the sum of whom viewers follow, who posts, and what the feed shows."""
 
-import numpy as np
-
 from monitors.study import Study
-from offline.audit.inference import LEVEL_COLUMNS, TEXT, table_of
-from offline.audit.samples import runs
 from offline.audit.settings import activity_of
 from offline.output import Output
 from offline.statistics import Sample, level
+from offline.tables import LEVEL_COLUMNS, TEXT, groups, table_of
 from replay.readers.database import literal
 
 _COLUMNS = dict.fromkeys(("trait", "measure", "feed", "part"), TEXT) | LEVEL_COLUMNS
+_SHARES = {"blocal": "author_share", "impression_share": "impression_share"}
 
 # Over the windows that have every share, so that the parts add up.
 _PARTS = """
@@ -32,23 +30,17 @@ _WITHOUT = {"parts": "work.mean(shown - follow_share) AS feed_effect", "join": "
 
 
 def store_decomposition(output: Output, study: Study, has_posts: bool) -> None:
-    for measure, share in {
-        "blocal": "author_share",
-        "impression_share": "impression_share",
-    }.items():
+    for measure, share in _SHARES.items():
         names = {"measure": measure, "share": share, "posted": f"a.{share}" if has_posts else "0"}
         output.add("viewer_parts", _PARTS.format(**names, **_WITH_POSTS if has_posts else _WITHOUT))
     parts = ["network", *(["activity", "ranking"] if has_posts else ["feed_effect"]), "total"]
     for trait in study.traits:
         viewers = output.fetch(
-            """SELECT *, dense_rank() OVER (ORDER BY measure, feed) AS place
-            FROM viewer_parts WHERE trait = ? ORDER BY place, viewer""",
-            trait,
+            "FROM viewer_parts WHERE trait = ? ORDER BY measure, feed, viewer", trait
         )
         rows = [
-            (trait, own["measure"][0].as_py(), own["feed"][0].as_py(), part, *found)
-            for own in runs(viewers, "place")
+            (trait, *key, part, *level(Sample.in_order(own[part])))
+            for key, own in groups(viewers, "measure", "feed")
             for part in parts
-            for found in [level(Sample.of(np.arange(len(own)), own[part]))]
         ]
         output.store("decomposition", table_of(rows, _COLUMNS))

@@ -9,10 +9,9 @@ import numpy as np
 from monitors.arrays import Floats
 from monitors.measures import ratio
 from monitors.study import Study
-from offline.audit.inference import COUNT, LEVEL_COLUMNS, TEXT, table_of
-from offline.audit.samples import runs
 from offline.output import Output
 from offline.statistics import Sample, level
+from offline.tables import COUNT, LEVEL_COLUMNS, TEXT, groups, table_of
 
 # Iterative imputation fits a model for each viewer, so a large feed is sampled.
 MAX_VIEWERS = 40
@@ -28,16 +27,15 @@ def store_imputed_trends(output: Output, study: Study, feeds: Sequence[str], see
             QUALIFY row_number() OVER (PARTITION BY feed ORDER BY md5($2 || viewer)) <= $3
         )
         SELECT trait, feed, author_share, epoch(window_end) AS second,
-            dense_rank() OVER (ORDER BY trait, feed) AS place,
             dense_rank() OVER (PARTITION BY trait, feed ORDER BY viewer) - 1 AS viewer
         FROM viewer_windows JOIN chosen USING (feed, viewer)
-        WHERE author_share IS NOT NULL ORDER BY place""",
+        WHERE author_share IS NOT NULL ORDER BY trait, feed""",
         [*feeds],
         str(seed),
         MAX_VIEWERS,
     )
     rows = []
-    for own in runs(series, "place"):
+    for key, own in groups(series, "trait", "feed"):
         seconds, viewer = np.asarray(own["second"]), np.asarray(own["viewer"])
         step = np.round((seconds - seconds.min()) / step_s).astype(int)
         shares = np.full((step.max() + 1, viewer.max() + 1), np.nan)
@@ -45,8 +43,7 @@ def store_imputed_trends(output: Output, study: Study, feeds: Sequence[str], see
         for method, filled in _filled(shares, seed):
             slopes = _slopes(filled) * 86_400 / step_s
             gaps = int(np.isnan(shares).sum() - np.isnan(filled).sum())
-            found = level(Sample.of(np.arange(len(slopes)), slopes))
-            rows.append((own["trait"][0].as_py(), own["feed"][0].as_py(), method, gaps, *found))
+            rows.append((*key, method, gaps, *level(Sample.in_order(slopes))))
     output.store("imputed_trends", table_of(rows, _COLUMNS))
 
 

@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
-from typing import Any
+from itertools import combinations, islice
 
 import pyarrow as pa
 
@@ -11,17 +10,15 @@ from monitors.errors import FeedskewError
 from monitors.study import Study
 from offline.audit.samples import Group, Means, compared_measures
 from offline.audit.settings import AuditSettings, activity_of
-from offline.statistics import Level, Sample, bootstrap_level, difference, holm, level, share_level
+from offline.statistics import Level, Sample, bootstrap_level, compare_all, level, share_level
+from offline.tables import DIFFERENCE_COLUMNS, LEVEL_COLUMNS, TEXT, table_of
 
 MAX_PAIRS = 50_000
 
-TEXT, COUNT, REAL = pa.string(), pa.int64(), pa.float64()
-LEVEL_COLUMNS = {"viewers": COUNT, "mean": REAL, "low": REAL, "high": REAL, "reason": TEXT}
-_LEVELS = {"trait": TEXT, "measure": TEXT, "feed": TEXT, "segment": TEXT} | LEVEL_COLUMNS
+_LEVELS = dict.fromkeys(("trait", "measure", "feed", "segment"), TEXT) | LEVEL_COLUMNS
 _COMPARISONS = (
     dict.fromkeys(("trait", "measure", "feed_a", "feed_b", "segment_a", "segment_b"), TEXT)
-    | {"n_a": COUNT, "n_b": COUNT, "difference": REAL, "low": REAL, "high": REAL, "test": TEXT}
-    | dict.fromkeys(("statistic", "df", "p_value", "p_adjusted"), REAL)
+    | DIFFERENCE_COLUMNS
 )
 _SHARES = ("author_share", "impression_share", "gini", "gini_follows", "gini_at_depth")
 _READING = ("impressions", "impressions_slope")
@@ -29,11 +26,6 @@ _BESIDE_THE_TRAIT = (
     *("author_share", "labelled_authors"),
     *("abs_blocal", "chance_abs_blocal", "chance_illusion_share"),
 )
-
-
-def table_of(rows: Sequence[Sequence[Any]], columns: Mapping[str, pa.DataType]) -> pa.Table:
-    cells = zip(*rows, strict=True) if rows else [()] * len(columns)
-    return pa.table([*map(pa.array, cells, columns.values())], [*columns])
 
 
 def levels(
@@ -66,11 +58,10 @@ def comparisons(
     rows = []
     for measure in compared_measures(study, trait):
         samples = {group: own.sample(measure) for group, own in means.items()}
-        found = [difference(samples[a], samples[b]) for a, b in pairs]
-        adjusted = holm([test.p_value for test in found])
+        tests = compare_all((samples[a], samples[b]) for a, b in pairs)
         rows += [
-            (trait, measure, a.feed, b.feed, a.segment, b.segment, *test, p_adjusted)
-            for (a, b), test, p_adjusted in zip(pairs, found, adjusted, strict=True)
+            (trait, measure, a.feed, b.feed, a.segment, b.segment, *test)
+            for (a, b), test in zip(pairs, tests, strict=True)
         ]
     return table_of(rows, _COMPARISONS)
 
@@ -99,7 +90,7 @@ def pairs_of(
         for alike in (*by_feed.values(), *by_segment.values()):
             yield from combinations(alike, 2)
 
-    pairs = [pair for pair, _ in zip(all_pairs(), range(MAX_PAIRS + 1), strict=False)]
+    pairs = [*islice(all_pairs(), MAX_PAIRS + 1)]
     if len(pairs) > MAX_PAIRS:
         raise FeedskewError(
             f"These feeds and segments make over {MAX_PAIRS:,} pairs to compare. Choose a --by "

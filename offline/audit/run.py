@@ -8,10 +8,11 @@ from monitors.errors import FeedskewError
 from offline.audit import inference
 from offline.audit.activity import activity_baseline
 from offline.audit.amplification import amplification
+from offline.audit.attendance import store_attendance
 from offline.audit.correlates import store_correlates
 from offline.audit.decomposition import store_decomposition
 from offline.audit.imputation import store_imputed_trends
-from offline.audit.reach import store_attendance, store_reach
+from offline.audit.reach import store_reach
 from offline.audit.report import audit_report
 from offline.audit.report.facts import Facts, shown_feeds
 from offline.audit.samples import means_by_group
@@ -53,9 +54,9 @@ def run_audit(
     windows = measures.store(Grouping("", shards.queries))
     output.store("windows", windows)
     output.write_csv("windows", windows)
-    if has_posts := bool(evidence.posts and len(study.follows)):
+    if posts := evidence.posts if len(study.follows) else None:
         tell("Measuring the activity baseline")
-        activity = activity_baseline(output, study, days, evidence.posts or iter(()))
+        activity = activity_baseline(output, study, days, posts)
         output.store("activity_windows", measures.store(activity))
     if segments:
         tell("Measuring the segments")
@@ -68,8 +69,8 @@ def run_audit(
     if study.settings.traits:
         store_imputed_trends(output, study, shown_feeds(output, baseline), settings.seed)
         if len(study.follows):
-            store_decomposition(output, study, has_posts)
-        if has_posts:
+            store_decomposition(output, study, has_posts=bool(posts))
+        if posts:
             store_correlates(output, study, days, windows)
 
     tell("Writing the report")

@@ -1,8 +1,6 @@
 """The viewers' means as samples: one for each trait, group of viewers and measure."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +9,7 @@ import pyarrow as pa
 from monitors.study import Study
 from offline.output import Output
 from offline.statistics import Sample
+from offline.tables import groups
 
 # Labelled authors in a viewer's window, on average. Under the first, most windows have no share
 # at all. Under the second, one author makes a majority.
@@ -52,21 +51,12 @@ class Means:
 
 def means_by_group(output: Output, trait: str | None) -> dict[Group, Means]:
     table = output.fetch(
-        """SELECT dense_rank() OVER (ORDER BY viewer) AS number,
-            dense_rank() OVER (ORDER BY feed NULLS FIRST, segment NULLS FIRST) AS place, *
-        FROM viewer_means WHERE trait IS NOT DISTINCT FROM ? ORDER BY place, number""",
+        """SELECT dense_rank() OVER (ORDER BY viewer) AS number, * FROM viewer_means
+        WHERE trait IS NOT DISTINCT FROM ?
+        ORDER BY feed NULLS FIRST, segment NULLS FIRST, number""",
         trait,
     ).combine_chunks()
-    return {
-        Group(part["feed"][0].as_py(), part["segment"][0].as_py()): Means(part)
-        for part in runs(table, "place")
-    }
-
-
-def runs(table: pa.Table, column: str) -> Iterator[pa.Table]:
-    """The stretches of rows that have one number in a column."""
-    starts = np.flatnonzero(np.diff(table[column], prepend=-1)).tolist()
-    return (table[start:stop] for start, stop in pairwise([*starts, len(table)]))
+    return {Group(*key): Means(rows) for key, rows in groups(table, "feed", "segment")}
 
 
 def share_measure(study: Study, trait: str) -> str:

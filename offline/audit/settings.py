@@ -8,6 +8,7 @@ import pyarrow as pa
 from monitors.errors import FeedskewError
 from monitors.study import Rows, Study
 from offline.audit.days import Days
+from offline.options import require_count
 from replay.readers.history import Arrivals
 
 _ACTIVITY_SUFFIX = " (activity baseline)"
@@ -26,10 +27,9 @@ class AuditSettings:
     def __post_init__(self) -> None:
         if self.interval not in ("t", "bootstrap"):
             raise FeedskewError(f"--interval is t or bootstrap, not {self.interval!r}.")
-        if self.depth is not None and self.depth < 2:
-            raise FeedskewError("--depth is a number of impressions, from 2.")
-        if self.seed < 0:
-            raise FeedskewError("--seed is a whole number, from 0.")
+        if self.depth is not None:
+            require_count("depth", self.depth, 2)
+        require_count("seed", self.seed, 0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,24 +1,30 @@
 """What an experiment compares."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
-from numbers import Integral, Real
 from typing import Any, Self
 
 from monitors.errors import FeedskewError
+from offline.options import listed, require_count, require_tolerance
 from replay.rankers.base import Ranker, Setup
 from replay.rankers.calibrated import base_ranker
-from replay.rankers.registry import RANKERS, make_ranker
+from replay.rankers.registry import (
+    LEARNED,
+    NEURAL,
+    RANKERS,
+    make_ranker,
+    ranker_names,
+    require_ranker,
+)
 
 ALL = 1 << 31
 """The length of a feed that is read to its end."""
 
 PREVALENCES = (0.05, 0.10, 0.50)
 RHOS = tuple(step / 20 for step in range(12))
-_LEARNED, _NEURAL = ("nmf", "logistic", "ncf", "wide-deep"), ("ncf", "wide-deep")
+_LISTS = {"rankers": str, "lengths": str, "prevalence": float, "rho": float}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,19 +43,11 @@ class Design:
 
     @classmethod
     def of(cls, **options: Any) -> Self:
-        """A list may be given as one value, as text with commas, or as several of either."""
-        for name in options.keys() & {"rankers", "lengths", "prevalence", "rho"}:
-            given = () if options[name] is None else options[name]
-            values = (
-                given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-            )
-            parts = [part.strip() for value in values for part in str(value).split(",")]
-            try:
-                options[name] = [*map(float, parts)] if name in ("prevalence", "rho") else parts
-            except ValueError:
-                raise FeedskewError(
-                    f"--{name} takes numbers, as in 0.05,0.1; not {','.join(parts)!r}."
-                ) from None
+        """From options as users give them."""
+        for name, kind in _LISTS.items():
+            if name in options:
+                options[name] = listed(name, options[name], kind)
+        options["rankers"] = ranker_names(options.get("rankers", ()))
         return cls(**options)
 
     def __post_init__(self) -> None:
@@ -61,12 +59,10 @@ class Design:
             raise FeedskewError(f"--rho is a correlation, from -1 to 1; not {rho:g}.")
         if self.target not in ("prevalence", "follows"):
             raise FeedskewError(f"--target is prevalence or follows; not {self.target!r}.")
-        if not isinstance(self.tolerance, Real) or not 0 <= self.tolerance < math.inf:
-            raise FeedskewError(f"--tolerance is a number of authors; not {self.tolerance!r}.")
-        wholes = {"--seed": (self.seed, 0), "--min-candidates": (self.min_candidates, 1)}
-        for name, (value, least) in wholes.items():
-            if not isinstance(value, Integral) or value < least:
-                raise FeedskewError(f"{name} is a whole number, {least} or more; not {value!r}.")
+        require_ranker(self.base)
+        require_tolerance(self.tolerance)
+        require_count("seed", self.seed, 0)
+        require_count("min-candidates", self.min_candidates, 1)
 
     @cached_property
     def depths(self) -> list[int]:
@@ -82,7 +78,7 @@ class Design:
         if self.rankers:
             return [*dict.fromkeys(self.rankers)]
         has_extra = find_spec("jax") and find_spec("optax")
-        unfit = _LEARNED if not has_reposts else () if has_extra else _NEURAL
+        unfit = LEARNED if not has_reposts else () if has_extra else NEURAL
         return [name for name in RANKERS if name not in unfit]
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dashboards.report import Bullets, Chart, Heading, Report, Section, Table, bars, lines
-from dashboards.report.page import Block
+from dashboards.report import Block, Bullets, Chart, Heading, Report, Section, Table, bars, lines
 from offline.statistics.levels import t_margin
 from offline.wording import interval, number, p_text
 
@@ -121,10 +121,9 @@ def _charts(rows: pa.Table) -> Iterator[Chart]:
 
 def _with_intervals(rows: pa.Table, measure: str) -> pa.Table:
     viewers = "viewers" if measure in ("gini", "gini_follows", "ndcg") else "labelled_viewers"
-    errors = zip(rows[f"{measure}_se"].to_pylist(), rows[viewers].to_pylist(), strict=True)
-    margins = [None if error is None else t_margin(error, count - 1) for error, count in errors]
+    error, count = (np.asarray(rows[name], float) for name in (f"{measure}_se", viewers))
+    margin = pa.array(t_margin(error, count - 1), from_pandas=True)
     points = rows.select(["ranker", "length", "rho", measure, f"{measure}_se"])
-    margin = pa.array(margins, pa.float64())
     points = points.append_column("low", pc.subtract(rows[measure], margin))
     return points.append_column("high", pc.add(rows[measure], margin))
 

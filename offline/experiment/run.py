@@ -1,6 +1,5 @@
 """Takes an archive through a trial, batch by batch, on every core."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,6 +9,7 @@ import pyarrow as pa
 
 from monitors.measures import window_table
 from monitors.sums import Sums
+from offline.cores import THREADS
 from offline.experiment.design import length_text
 from offline.experiment.trial import WHOLE, Cell, Outcome, Trial
 from offline.output import Output
@@ -19,7 +19,6 @@ from replay.feeds.tables import in_time_order
 from replay.feeds.tutor import Tutor
 from replay.rankers.plugin import Plugin
 
-THREADS = min(os.cpu_count() or 1, 8)
 # So many feeds of a full batch can be held as impressions. With more, batches are smaller.
 _FEEDS_HELD = 4
 

@@ -12,7 +12,8 @@ from monitors.measures import result_table
 from offline.experiment.design import ALL, length_text
 from offline.experiment.trial import Trial
 from offline.output import Output
-from offline.statistics import Difference, Sample, difference, holm
+from offline.statistics import Sample, compare_all
+from offline.tables import DIFFERENCE_COLUMNS, TEXT, table_of
 
 TESTED = (
     *("blocal", "abs_blocal", "impression_share", "illusion_share"),
@@ -23,11 +24,8 @@ REPORTED = (*TESTED[:-1], "author_share", "network_blocal", "feed_effect", "auth
 _Key = tuple[str, int]
 _Samples = Mapping[_Key, Mapping[str, Sample]]
 
-_COMPARISONS = pa.schema(
-    dict.fromkeys(["trait", "measure", "ranker_a", "length_a", "ranker_b", "length_b"], pa.string())
-    | dict.fromkeys(Difference._fields, pa.float64())
-    | {"n_a": pa.int64(), "n_b": pa.int64(), "test": pa.string(), "p_adjusted": pa.float64()}
-)
+_NAMES = ("trait", "measure", "ranker_a", "length_a", "ranker_b", "length_b")
+_COMPARISONS = dict.fromkeys(_NAMES, TEXT) | DIFFERENCE_COLUMNS
 
 _RESULTS = """
 SELECT ranker, length, prevalence, rho, ndcg, trait, rho_target, viewers, labelled_viewers,
@@ -47,18 +45,18 @@ ORDER BY place
 def tabulate(trial: Trial, output: Output) -> tuple[pa.Table, pa.Table]:
     """The results and the comparisons, which are also stored."""
     keys = [*product(trial.compared, trial.design.depths)]
-    traits, levels, tests = trial.traits.study.traits, [], []
+    traits, levels, tests = trial.traits.study.traits, [], list[tuple[Any, ...]]()
     for index, trait in enumerate(traits):
         samples = {key: _samples(trial.viewer_means(*key, index)) for key in keys}
         for place, ((ranker, depth), own) in enumerate(samples.items()):
             key = {"ranker": ranker, "length": length_text(depth), "trait": trait}
             levels.append(key | {"place": place * len(traits) + index} | _level(own))
-        tests += [{"trait": trait} | row for row in _comparisons(samples)]
+        tests += _comparisons(trait, samples)
 
-    columns = {name: [row[name] for row in levels] for name in levels[0]}
-    output.database.register("levels", _rounded(pa.table(columns)))
+    columns = {name: np.array([row[name] for row in levels]) for name in levels[0]}
+    output.database.register("levels", result_table(**columns))
     output.database.register("traits", trial.traits.table())
-    results, comparisons = output.fetch(_RESULTS), pa.Table.from_pylist(tests, _COMPARISONS)
+    results, comparisons = output.fetch(_RESULTS), table_of(tests, _COMPARISONS)
     for name, table in {"results": results, "comparisons": comparisons}.items():
         output.store(name, table)
         output.write_csv(name, table)
@@ -66,7 +64,7 @@ def tabulate(trial: Trial, output: Output) -> tuple[pa.Table, pa.Table]:
 
 
 def _samples(means: Mapping[str, Floats]) -> dict[str, Sample]:
-    return {name: Sample.of(np.arange(len(own)), own) for name, own in means.items()}
+    return {name: Sample.in_order(own) for name, own in means.items()}
 
 
 def _level(samples: Mapping[str, Sample]) -> dict[str, float]:
@@ -75,31 +73,17 @@ def _level(samples: Mapping[str, Sample]) -> dict[str, float]:
     for name in REPORTED:
         size = len(sample := samples[name])
         row[name] = sample.mean if size else np.nan
-        row[f"{name}_se"] = sample.deviation / size**0.5 if size > 1 else np.nan
+        row[f"{name}_se"] = sample.error if size > 1 else np.nan
     return row
 
 
-def _rounded(table: pa.Table) -> pa.Table:
-    columns = zip(table.column_names, table.columns, strict=True)
-    return result_table(**{name: column.to_numpy() for name, column in columns})
-
-
-def _comparisons(samples: _Samples) -> Iterator[dict[str, Any]]:
+def _comparisons(trait: str | None, samples: _Samples) -> Iterator[tuple[Any, ...]]:
     """Holm's correction runs over all the pairs of one trait and measure."""
     for measure in TESTED:
         pairs = _pairs([*samples], measure)
-        found = [difference(samples[a][measure], samples[b][measure]) for a, b in pairs]
-        adjusted = holm([own.p_value for own in found])
-        for (a, b), own, p_adjusted in zip(pairs, found, adjusted, strict=True):
-            yield {
-                "measure": measure,
-                "ranker_a": a[0],
-                "length_a": length_text(a[1]),
-                "ranker_b": b[0],
-                "length_b": length_text(b[1]),
-                **own._asdict(),
-                "p_adjusted": p_adjusted,
-            }
+        tests = compare_all((samples[a][measure], samples[b][measure]) for a, b in pairs)
+        for (a, b), test in zip(pairs, tests, strict=True):
+            yield trait, measure, a[0], length_text(a[1]), b[0], length_text(b[1]), *test
 
 
 def _pairs(keys: Sequence[_Key], measure: str) -> list[tuple[_Key, _Key]]:

@@ -1,7 +1,7 @@
 """The labels that an experiment measures: the accounts' own, or drawn over a grid."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -14,6 +14,7 @@ from monitors.settings import MAX_TRAITS, Settings
 from monitors.study import Study
 from monitors.traits import Trait
 from monitors.windows import Windows
+from offline.cores import THREADS
 from offline.experiment.design import PREVALENCES, RHOS, Design
 from replay.feeds.labels import Swapped, correlation, draw_labels, swap_to
 from replay.feeds.network import Network
@@ -41,15 +42,13 @@ class Traits:
 
     @classmethod
     def real(cls, network: Network, settings: Settings, accounts: Accounts) -> Self:
-        # The rankers' codes for labels are the engine's, less one.
-        coded = accounts.labels[accounts.numbers(network.keys)].astype(np.int8) - 1
         labellings = [
             Labelling(
                 f"{trait.column}_{_IN_WORDS[trait.operator]}_{trait.value}",
                 labels,
                 correlation(labels, network.followers),
             )
-            for trait, labels in zip(settings.traits, np.ascontiguousarray(coded.T), strict=True)
+            for trait, labels in zip(settings.traits, network.labels(accounts), strict=True)
         ]
         return cls(_study(network, settings, accounts), labellings)
 
@@ -68,7 +67,7 @@ class Traits:
         return cls(_study(network, settings, accounts), labellings, notices)
 
     @classmethod
-    def drawn(cls, network: Network, settings: Settings, design: Design, pool: Executor) -> Self:
+    def drawn(cls, network: Network, settings: Settings, design: Design) -> Self:
         shares = sorted({*map(float, design.prevalence or PREVALENCES)})
         targets = sorted({*map(float, design.rho or RHOS)})
         if len(shares) * len(targets) > MAX_TRAITS:
@@ -76,12 +75,10 @@ class Traits:
                 f"--prevalence and --rho make {len(shares) * len(targets)} pairs, and one run "
                 f"measures at most {MAX_TRAITS}. Give fewer."
             )
+        with ThreadPoolExecutor(THREADS) as pool:
+            rows = pool.map(lambda share: _swapped(network, share, targets, design.seed), shares)
         labellings, notices = [], []
-        for share, row in zip(
-            shares,
-            pool.map(lambda share: _swapped(network, share, targets, design.seed), shares),
-            strict=True,
-        ):
+        for share, row in zip(shares, rows, strict=True):
             labellings += [
                 Labelling(f"p{share}_rho{target}", own.labels, own.rho, target)
                 for target, own in row.items()

@@ -116,10 +116,10 @@ class Trial:
         gains = scores(base)
         best = self.rankers[base].pick(sessions, gains, depths[-1])
         days = pa.DictionaryArray.from_arrays(day, [*map(str, range(day[-1] + 1))])
-        ideal = {depth: dcg(_between(best, 0, depth), gains) for depth in depths}
+        ideal = {depth: dcg(best.between(0, depth), gains) for depth in depths}
         batch = _Batch(sessions, days, gains, ideal, Outcome())
         if ALL in depths:
-            self._measure(batch, WHOLE, Feeds(sessions.starts, np.arange(len(gains))), [ALL])
+            self._measure(batch, WHOLE, sessions.whole_feeds(), [ALL])
         for name in self.compared:
             if self.rankers[name].uses_trait:
                 made = self._by_trait(name, batch, scores(name))
@@ -143,7 +143,7 @@ class Trial:
         depths = self.design.depths
         self._measure(batch, Cell(name, ALL), feeds, [own for own in depths if own != ALL])
         for depth in depths:
-            yield Cell(name, depth), batch, _between(feeds, 0, depth)
+            yield Cell(name, depth), batch, feeds.between(0, depth)
 
     def _by_trait(
         self, name: str, batch: _Batch, scores: Floats
@@ -173,19 +173,10 @@ class Trial:
         gauge = self._gauges[cell.trait]
         engine = gauge.new_engine()
         for read, depth in zip([0, *depths], depths, strict=False):
-            gauge.show(engine, batch.sessions, batch.days, _between(feeds, read, depth))
+            gauge.show(engine, batch.sessions, batch.days, feeds.between(read, depth))
             means = self._means[Cell(cell.ranker, depth)]
             batch.outcome.sums[cell._replace(depth=depth)] = gauge.read(engine, means)
 
 
 def _measured(cell: Cell) -> Cell:
     return WHOLE if cell.depth == ALL else cell
-
-
-def _between(feeds: Feeds, first: int, stop: int) -> Feeds:
-    if not first and stop >= feeds.sizes.max():
-        return feeds
-    sizes = np.clip(feeds.sizes - first, 0, stop - first)
-    starts = np.concatenate([[0], sizes.cumsum()])
-    places = np.arange(starts[-1]) + (feeds.starts[:-1] + first - starts[:-1]).repeat(sizes)
-    return Feeds(starts, feeds.picks[places])

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from numbers import Integral
 from typing import NamedTuple
 
 from monitors.errors import FeedskewError
+from offline.options import require_count, require_tolerance
+from offline.tables import COUNT, REAL, TEXT
 from replay.feeds.simulation import CANDIDATES
 
 MAX_TICKS, MAX_REPLICATES = 10_000, 1_000
@@ -18,7 +19,10 @@ class Cell(NamedTuple):
     prevalence: float
 
 
-@dataclass(frozen=True)
+CELL_COLUMNS = {"ranker": TEXT, "length": COUNT, "prevalence": REAL}
+
+
+@dataclass(frozen=True, kw_only=True)
 class Grid:
     rankers: Sequence[str]
     lengths: Sequence[int]
@@ -39,9 +43,8 @@ class Grid:
             require_count("lengths", length, 1, CANDIDATES)
         require_count("ticks", self.ticks, 1, MAX_TICKS)
         require_count("replicates", self.replicates, 1, MAX_REPLICATES)
-        require_count("seed", self.seed, 0, 2**63 - 1)
-        if not self.tolerance >= 0:
-            raise FeedskewError(f"--tolerance is 0 or more authors; not {self.tolerance}.")
+        require_count("seed", self.seed, 0)
+        require_tolerance(self.tolerance)
 
     @property
     def cells(self) -> list[Cell]:
@@ -50,10 +53,3 @@ class Grid:
     def feed(self, cell: Cell) -> str:
         """The name of a cell's feed, among impressions."""
         return cell.ranker if len(self.lengths) == 1 else f"{cell.ranker}/{cell.length}"
-
-
-def require_count(option: str, value: object, lowest: int, highest: int) -> None:
-    if not isinstance(value, Integral) or not lowest <= int(value) <= highest:
-        raise FeedskewError(
-            f"--{option} takes whole numbers from {lowest:,} to {highest:,}; not {value!r}."
-        )

@@ -1,15 +1,21 @@
 """From single runs to means over replicates, with 95% intervals."""
 
-from typing import Any
+from collections.abc import Iterable
 
-import numpy as np
 import pyarrow as pa
 
 from monitors.arrays import Floats
-from offline.simulation.grid import Grid
+from offline.simulation.grid import CELL_COLUMNS, Grid
 from offline.simulation.meter import MEASURES
-from offline.statistics.levels import Level, Sample, level
+from offline.statistics import Sample, level
+from offline.tables import COUNT, REAL, TEXT, table_of
 from replay.feeds.simulation import WINDOW_TICKS
+
+_DIFFERENCES = (
+    CELL_COLUMNS
+    | {"against": TEXT, "tick": COUNT, "measure": TEXT}
+    | dict.fromkeys(("difference", "low", "high"), REAL)
+)
 
 
 def summary_tick(grid: Grid) -> int:
@@ -20,17 +26,13 @@ def summary_tick(grid: Grid) -> int:
 def tick_means(runs: pa.Table, grid: Grid) -> pa.Table:
     """A row for each cell and tick. A replicate with no value at a tick is left out there."""
     keys = [cell._asdict() | {"tick": n + 1} for cell in grid.cells for n in range(grid.ticks)]
-    levels = {
-        name: [*map(_level, _by_replicate(runs, grid, name).reshape(-1, grid.replicates))]
-        for name in (*MEASURES, "rho")
-    }
-    table = pa.Table.from_pylist(keys)
-    for name, own in levels.items():
-        table = table.append_column(name, _floats([one.mean for one in own]))
-    for name in MEASURES:
-        table = table.append_column(f"{name}_low", _floats([one.low for one in levels[name]]))
-        table = table.append_column(f"{name}_high", _floats([one.high for one in levels[name]]))
-    return table
+    means, bounds = pa.Table.from_pylist(keys).to_pydict(), {}
+    for name in (*MEASURES, "rho"):
+        values = _by_replicate(runs, grid, name).reshape(-1, grid.replicates)
+        means[name], low, high = map(_rounded, zip(*map(_estimate, values), strict=True))
+        if name in MEASURES:
+            bounds[f"{name}_low"], bounds[f"{name}_high"] = low, high
+    return pa.table(means | bounds)
 
 
 def differences(runs: pa.Table, grid: Grid) -> pa.Table:
@@ -41,17 +43,12 @@ def differences(runs: pa.Table, grid: Grid) -> pa.Table:
     settings, tick = len(grid.cells) // len(grid.rankers), summary_tick(grid)
     values = {name: _by_replicate(runs, grid, name)[:, tick - 1] for name in MEASURES}
     rows = [
-        (*cell, grid.rankers[0], tick, name, *_level(own[number] - own[number % settings])[1:4])
+        (*cell, grid.rankers[0], tick, name, *_estimate(own[number] - own[number % settings]))
         for number, cell in enumerate(grid.cells)
         for name, own in values.items()
         if number >= settings
     ]
-    schema = pa.schema(
-        {"ranker": pa.string(), "length": pa.int64(), "prevalence": pa.float64()}
-        | {"against": pa.string(), "tick": pa.int64(), "measure": pa.string()}
-        | dict.fromkeys(("difference", "low", "high"), pa.float64())
-    )
-    return pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in rows], schema)
+    return table_of(rows, _DIFFERENCES)
 
 
 def _by_replicate(runs: pa.Table, grid: Grid, name: str) -> Floats:
@@ -60,9 +57,10 @@ def _by_replicate(runs: pa.Table, grid: Grid, name: str) -> Floats:
     return values.reshape(-1, grid.replicates, grid.ticks).transpose(0, 2, 1)
 
 
-def _level(values: Floats) -> Level:
-    return level(Sample.of(np.arange(len(values)), values))
+def _estimate(values: Floats) -> tuple[float | None, ...]:
+    found = level(Sample.in_order(values))
+    return found.mean, found.low, found.high
 
 
-def _floats(values: list[Any]) -> pa.Array:
-    return pa.array([value and round(value, 12) for value in values], pa.float64())
+def _rounded(values: Iterable[float | None]) -> pa.Array:
+    return pa.array([value and round(value, 12) for value in values], REAL)

@@ -10,9 +10,11 @@ from dashboards.report import Bullets, Chart, Report, Section, Table, lines
 from offline.simulation.grid import Grid
 from offline.simulation.means import summary_tick
 from offline.simulation.society import Society
-from offline.wording import counted, interval, number
+from offline.wording import counted, estimate, number
 from replay.feeds.simulation import CANDIDATES, LIKE_OTHER, LIKE_SAME, WINDOW_TICKS
 from replay.feeds.world import ACTIVITY
+
+_BY_SETTING = [("prevalence", "ascending"), ("length", "ascending")]
 
 
 class Shown(NamedTuple):
@@ -56,7 +58,7 @@ def report(
         f"{counted(len(society.core), 'traced feed')}; {counted(grid.ticks, 'tick')}, "
         f"{counted(grid.replicates, 'replicate')}, seed {grid.seed}"
     )
-    tables = [summary(grid, ticks), *([_gaps(grid, differences)] if len(differences) else [])]
+    tables = [_summary(grid, ticks), *([_gaps(grid, differences)] if len(differences) else [])]
     sections = [Section("Summary", [*notices, _certainty(grid), *tables])]
     for name, shown in SHOWN.items():
         settings = product(grid.prevalences, grid.lengths)
@@ -65,26 +67,29 @@ def report(
     return Report("Simulation", subtitle, [*sections, Section("The model", [_model(grid)])])
 
 
-def summary(grid: Grid, ticks: pa.Table) -> Table:
-    tick, order = summary_tick(grid), [("prevalence", "ascending"), ("length", "ascending")]
-    rows = [
-        [row["ranker"], f"{row['prevalence']:g}", str(row["length"]), number(row["rho"], "+.3f")]
-        + [number(row[name], shown.form) for name, shown in SHOWN.items()]
-        for row in ticks.filter(pc.field("tick") == tick).sort_by(order).to_pylist()
+def summary_rows(grid: Grid, ticks: pa.Table) -> list[dict[str, str]]:
+    """By column of `ticks`: where each ranker and setting ends up."""
+    forms = {"prevalence": "g", "length": ".0f", "rho": "+.3f"}
+    forms |= {name: shown.form for name, shown in SHOWN.items()}
+    rows = ticks.filter(pc.field("tick") == summary_tick(grid)).sort_by(_BY_SETTING).to_pylist()
+    return [
+        {"ranker": row["ranker"]} | {name: number(row[name], form) for name, form in forms.items()}
+        for row in rows
     ]
+
+
+def _summary(grid: Grid, ticks: pa.Table) -> Table:
+    rows = [[*row.values()] for row in summary_rows(grid, ticks)]
     columns = ["Ranker", "Prevalence", "Length", "Rho", *(shown.title for shown in SHOWN.values())]
-    return Table(f"At tick {tick}", columns, rows)
+    return Table(f"At tick {summary_tick(grid)}", columns, rows)
 
 
 def _gaps(grid: Grid, differences: pa.Table) -> Table:
     measures, rows = ("blocal", "author_gini", "precision_10"), dict[tuple[str, ...], list[str]]()
-    order = [("prevalence", "ascending"), ("length", "ascending")]
-    for row in differences.filter(pc.field("measure").isin(measures)).sort_by(order).to_pylist():
-        cell = number(row["difference"], "+.3f")
-        if row["low"] is not None:
-            cell += f" ({interval(row['low'], row['high'], '+.3f')})"
+    shown = differences.filter(pc.field("measure").isin(measures)).sort_by(_BY_SETTING)
+    for row in shown.to_pylist():
         key = row["ranker"], f"{row['prevalence']:g}", str(row["length"])
-        rows.setdefault(key, [*key]).append(cell)
+        rows.setdefault(key, [*key]).append(estimate(row, "+.3f", "difference"))
     return Table(
         f"Difference from {grid.rankers[0]} at tick {summary_tick(grid)}",
         ["Ranker", "Prevalence", "Length", *(SHOWN[name].title for name in measures)],

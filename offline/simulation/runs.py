@@ -1,6 +1,5 @@
 """Plays every cell of a grid, once for each replicate, on all cores."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -11,9 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from monitors.errors import FeedskewError
-from offline.simulation.grid import Cell, Grid
+from offline.cores import THREADS
+from offline.simulation.grid import CELL_COLUMNS, Cell, Grid
 from offline.simulation.meter import LABEL_COLUMN, MEASURES, Meter
 from offline.simulation.society import Society
+from offline.tables import COUNT, REAL
 from replay.feeds.labels import Swapped, correlation, draw_labels, swap_to
 from replay.feeds.simulation import simulate
 from replay.feeds.tables import impression_batch, in_time_order, label_cells
@@ -24,13 +25,10 @@ from replay.rankers.registry import make_ranker
 
 # Each kind of chance has its own stream, so that all the cells of a replicate share one world.
 _WORLD, _LABELS, _RANKER, _LIKES = range(1, 5)
-_MOST_THREADS = 8
 _MOST_ACCOUNT_TICKS = 2_000_000_000
 
 _COLUMNS = pa.schema(
-    {"ranker": pa.string(), "length": pa.int64(), "prevalence": pa.float64()}
-    | {"replicate": pa.int64(), "rho": pa.float64(), "tick": pa.int64()}
-    | dict.fromkeys(MEASURES, pa.float64())
+    CELL_COLUMNS | {"replicate": COUNT, "rho": REAL, "tick": COUNT} | dict.fromkeys(MEASURES, REAL)
 )
 
 
@@ -127,7 +125,7 @@ class Runs:
     @contextmanager
     def _pool(self) -> Iterator[ThreadPoolExecutor]:
         """After an error or Ctrl-C, the runs in progress stop at their next tick."""
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        with ThreadPoolExecutor(THREADS) as pool:
             try:
                 yield pool
             except BaseException:

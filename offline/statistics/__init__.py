@@ -1,6 +1,6 @@
 """Intervals and tests. The independent unit is the viewer: each gives one value to a sample."""
 
-from offline.statistics.differences import Difference, difference, holm
+from offline.statistics.differences import Difference, compare_all, difference, holm
 from offline.statistics.levels import Level, Sample, bootstrap_level, level, share_level
 
 __all__ = [
@@ -8,6 +8,7 @@ __all__ = [
     "Level",
     "Sample",
     "bootstrap_level",
+    "compare_all",
     "difference",
     "holm",
     "level",

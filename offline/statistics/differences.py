@@ -1,7 +1,7 @@
 """Whether two means over viewers differ."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,8 @@ class Difference(NamedTuple):
     statistic: float | None = None
     df: float | None = None
     p_value: float | None = None
+    p_adjusted: float | None = None
+    """For the number of pairs, where it is from `compare_all`."""
 
 
 def difference(a: Sample, b: Sample) -> Difference:
@@ -49,9 +51,16 @@ def difference(a: Sample, b: Sample) -> Difference:
         return Difference(n_a, n_b, gap, test=cannot_tell(f"{what} not vary"))
     welch_df = (part_a + part_b) ** 2 / (part_a**2 / (n_a - 1) + part_b**2 / (n_b - 1))
     df = shared - 1 + (welch_df - shared + 1) * (n_a + n_b - 2 * shared) / (n_a + n_b)
-    statistic, margin = gap / math.sqrt(variance), t_margin(math.sqrt(variance), df)
+    statistic, margin = gap / math.sqrt(variance), float(t_margin(math.sqrt(variance), df))
     p_value = 2 * float(special.stdtr(df, -abs(statistic)))
     return Difference(n_a, n_b, gap, gap - margin, gap + margin, test, statistic, df, p_value)
+
+
+def compare_all(pairs: Iterable[tuple[Sample, Sample]]) -> list[Difference]:
+    """A family of tests, over which Holm's correction runs."""
+    found = [difference(a, b) for a, b in pairs]
+    adjusted = holm([test.p_value for test in found])
+    return [test._replace(p_adjusted=p) for test, p in zip(found, adjusted, strict=True)]
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

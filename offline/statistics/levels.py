@@ -32,6 +32,11 @@ class Sample:
         order = order[~np.isnan(values[order])]
         return cls(viewers[order], values[order], doubt)
 
+    @classmethod
+    def in_order(cls, values: Any) -> Self:
+        """Where the viewers are numbered by the places of their values."""
+        return cls.of(np.arange(len(values)), values)
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -42,6 +47,11 @@ class Sample:
     @cached_property
     def deviation(self) -> float:
         return float(self.values.std(ddof=1))
+
+    @property
+    def error(self) -> float:
+        """The standard error of the mean."""
+        return self.deviation / math.sqrt(len(self))
 
     @property
     def shortfall(self) -> str | None:
@@ -62,8 +72,9 @@ def cannot_tell(reason: str) -> str:
     return f"cannot tell, because {reason}"
 
 
-def t_margin(error: float, df: float) -> float:
-    return float(special.stdtrit(df, TAILS[1])) * error
+def t_margin(error: Any, df: Any) -> Any:
+    """Half the width of an interval. Takes numbers, or arrays of them."""
+    return special.stdtrit(df, TAILS[1]) * error
 
 
 def level(sample: Sample) -> Level:
@@ -72,7 +83,7 @@ def level(sample: Sample) -> Level:
         return Level(len(sample), sample.mean if len(sample) else None, reason=cannot_tell(reason))
     if sample.deviation < NO_SPREAD:
         return Level(len(sample), sample.mean, reason=cannot_tell("viewers do not vary"))
-    margin = t_margin(sample.deviation / math.sqrt(len(sample)), len(sample) - 1)
+    margin = float(t_margin(sample.error, len(sample) - 1))
     return Level(len(sample), sample.mean, sample.mean - margin, sample.mean + margin)
 
 

@@ -4,36 +4,46 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from monitors.accounts import Accounts
 from monitors.arrays import Floats, Keys
 from monitors.errors import FeedskewError
 from monitors.hashtable import HashTable
 from monitors.ids import id_keys
 from replay.feeds.graph import Graph
-from replay.rankers.batches import Numbers
+from replay.rankers.batches import Labels, Numbers
 
 
 class Network:
-    """The numbers depend on the ids alone, so the order of rows changes no result."""
+    """The numbers depend on the ids alone, so the order of rows changes no result.
+
+    They follow the ids' hashes, or else the alphabet. Which labels a seed draws depends on that.
+    """
 
     def __init__(
-        self, follows: Iterable[pa.RecordBatch], follower_counts: Iterable[pa.RecordBatch] = ()
+        self,
+        follows: Iterable[pa.RecordBatch],
+        follower_counts: Iterable[pa.RecordBatch] = (),
+        alphabetical: bool = False,
     ) -> None:
         census = _Census()
         pairs = [
             (census.add(batch["follower"]), census.add(batch["followed"])) for batch in follows
         ]
-        stated = [(census.add(batch["account"]), batch["followers"]) for batch in follower_counts]
-        order = np.argsort(keys := np.concatenate(census.keys))
+        stated = [*follower_counts]
+        for batch in stated:
+            census.add(batch["account"])
+        keys, ids = np.concatenate(census.keys), pa.concat_arrays(census.ids)
+        order = np.asarray(pc.sort_indices(ids)) if alphabetical else np.argsort(keys)
         self.keys: Keys = keys[order]
-        self.ids: pa.StringArray = pa.concat_arrays(census.ids).take(order)
+        self.ids: pa.StringArray = ids.take(order)
         self._numbers = HashTable.of(self.keys, np.arange(1, len(keys) + 1))
         ends = (np.concatenate([*map(self.numbers, side)]) for side in zip(*pairs, strict=True))
         self.graph = Graph.of(len(keys), *ends)
         if not len(self.graph.followed):
             raise FeedskewError("In the follows table, accounts follow only themselves. Check it.")
-        self.followers = self._followers(stated)
-        """As the accounts table states them, else as counted from the follows."""
+        self.followers = self.followers_by(stated)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -45,17 +55,30 @@ class Network:
     def follow_keys(self) -> Keys:
         return np.column_stack([self.keys[self.graph.follower], self.keys[self.graph.followed]])
 
-    def _followers(self, stated: list[tuple[Keys, pa.DoubleArray]]) -> Floats:
+    def followers_by(self, follower_counts: Iterable[pa.RecordBatch]) -> Floats:
+        """The highest count that is stated for each account, else that from the follows."""
         highest = np.full(len(self), np.nan)
-        for keys, cells in stated:
-            numbers, counts = self.numbers(keys), cells.to_numpy(zero_copy_only=False)
+        for batch in follower_counts:
+            counts = batch["followers"].to_numpy(zero_copy_only=False)
             for row in np.flatnonzero((counts < 0) | np.isinf(counts))[:1]:
                 raise FeedskewError(
-                    f"Account {self.ids[numbers[row]].as_py()!r} has {counts[row]:g} followers. "
+                    f"Account {batch['account'][row].as_py()!r} has {counts[row]:g} followers. "
                     "Correct that cell or empty it."
                 )
-            np.fmax.at(highest, numbers, counts)
+            numbers = self.numbers(id_keys(batch["account"]))
+            np.fmax.at(highest, numbers[numbers >= 0], counts[numbers >= 0])
         return np.where(np.isnan(highest), self.graph.followers, highest)
+
+    def labels(self, accounts: Accounts) -> Labels:
+        """By trait, then account, in the rankers' codes."""
+        numbers = accounts.numbers(self.keys)
+        if not numbers[self.graph.followers > 0].any():
+            raise FeedskewError(
+                f"No followed account ({self.ids[self.graph.followed[0]].as_py()[:60]!r}) is in "
+                f"the accounts table ({accounts.example[:60]!r}). Check that both use the same "
+                "kind of id, or name the right column with --column account=NAME."
+            )
+        return np.ascontiguousarray(accounts.labels[numbers].T, np.int8) - np.int8(1)
 
 
 class _Census:

@@ -9,7 +9,7 @@ import numpy as np
 from monitors.arrays import Bools, Floats, Ints
 from replay.feeds.archive_posts import Stretch
 from replay.rankers.base import Ranker
-from replay.rankers.batches import Feedback, Feeds, Sessions
+from replay.rankers.batches import Feedback, Numbers, Sessions
 
 SHOWN = 100
 """An archive does not say what was shown. It is taken to be this many of the newest candidates."""
@@ -22,15 +22,17 @@ class Tutor:
         self._learners, self._is_viewer, self._accounts = learners, is_viewer, len(is_viewer)
         self._untaught: deque[tuple[int, Ints, list[Ints]]] = deque()
         """By day: its end, the pairs reposted, and those shown and ignored."""
+        self._origin: Numbers = np.zeros(0, np.int32)
 
     def begin(self, stretch: Stretch) -> None:
+        if not self._learners:
+            return
         self._origin = stretch.origin
         for end_ms, (first, stop) in zip(stretch.end_ms, pairwise(stretch.starts), strict=True):
-            if self._learners:
-                author, origin = stretch.posts.author[first:stop], stretch.origin[first:stop]
-                rows = self._is_viewer[author] & (origin >= 0)
-                pairs = author[rows].astype(np.int64) * self._accounts + origin[rows]
-                self._untaught.append((end_ms, pairs, []))
+            author, origin = stretch.posts.author[first:stop], stretch.origin[first:stop]
+            rows = self._is_viewer[author] & (origin >= 0)
+            pairs = author[rows].astype(np.int64) * self._accounts + origin[rows]
+            self._untaught.append((end_ms, pairs, []))
 
     def scores(self, sessions: Sessions) -> dict[str, Floats]:
         """Batches must come in order, each after the `begin` of its stretch."""
@@ -66,7 +68,7 @@ class Tutor:
     def _note_ignored(self, day: Sessions) -> None:
         """A post was not ignored if the viewer reposted its first author that day."""
         _, reposted, ignored = self._untaught[0]
-        shown = Feeds(day.starts, np.arange(len(day.post))).first(SHOWN)
+        shown = day.whole_feeds().between(0, SHOWN)
         author, origin = day.author[shown.picks], self._origin[day.post[shown.picks]]
         viewer = day.viewer.astype(np.int64).repeat(shown.sizes) * self._accounts
         was_reposted = np.isin(viewer + np.where(origin < 0, author, origin), reposted)

@@ -17,6 +17,7 @@ Numbers = NDArray[np.int32]
 
 Labels = NDArray[np.int8]
 POSITIVE, NEGATIVE, UNLABELLED = 1, 0, -1
+"""As users' own rankers get them. Each is one less than the engine's code in `monitors.traits`."""
 
 
 def starts_of(sizes: NDArray[np.integer | np.bool_]) -> Ints:
@@ -60,8 +61,14 @@ class Sessions:
         """By candidate."""
         return self.posts.author.take(self.post)
 
-    def feed_starts(self, length: int) -> Ints:
-        return starts_of(np.minimum(self.sizes, min(length, len(self.post))))
+    def blank_feeds(self, length: int) -> "Feeds":
+        """For a ranker to fill: `length` picks for each session, or as many as it has."""
+        starts = starts_of(np.minimum(self.sizes, min(length, len(self.post))))
+        return Feeds(starts, np.empty(starts[-1], np.int64))
+
+    def whole_feeds(self) -> "Feeds":
+        """Every candidate, in the order given."""
+        return Feeds(self.starts, np.arange(len(self.post)))
 
 
 @dataclass(frozen=True)
@@ -81,8 +88,13 @@ class Feeds:
         """By pick, from 0."""
         return np.arange(len(self.picks)) - self.starts[:-1].repeat(self.sizes)
 
-    def first(self, length: int) -> "Feeds":
-        return Feeds(starts_of(np.minimum(self.sizes, length)), self.picks[self.position < length])
+    def between(self, first: int, stop: int) -> "Feeds":
+        """Of each feed, the positions from `first` up to `stop`."""
+        if not first and stop >= self.sizes.max(initial=0):
+            return self
+        starts = starts_of(sizes := np.clip(self.sizes - first, 0, stop - first))
+        places = np.arange(starts[-1]) + (self.starts[:-1] + first - starts[:-1]).repeat(sizes)
+        return Feeds(starts, self.picks[places])
 
 
 @dataclass(frozen=True)

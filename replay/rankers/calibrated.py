@@ -7,8 +7,6 @@ many authors each side gets, admits the best of each, and leaves their posts in 
 
 import math
 
-import numpy as np
-
 from monitors.arrays import Floats, Ints
 from monitors.errors import FeedskewError
 from monitors.native import kernel
@@ -67,8 +65,7 @@ def base_ranker(setup: Setup) -> Ranker:
 def calibrate(
     sessions: Sessions, gains: Floats, length: int, exposure: Exposure, tolerance: float
 ) -> Feeds:
-    starts, order = sessions.feed_starts(length), ranked(sessions, gains)
-    feeds = Feeds(starts, np.empty(starts[-1], np.int64))
+    feeds, order = sessions.blank_feeds(length), ranked(sessions, gains)
     _calibrate(
         Lineup.of(sessions, exposure),
         (sessions.starts, order, sessions.author, gains.take(order)),

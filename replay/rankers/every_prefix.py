@@ -19,9 +19,7 @@ def calibrate_every_prefix(
     """Going down the feed, take the best candidate that moves no count, or that leaves the
     positive authors within `tolerance` of their target. If there is none, take the best left.
     """
-    starts = sessions.feed_starts(length)
-    feeds = Feeds(starts, np.empty(starts[-1], np.int64))
-    lineup = Lineup.of(sessions, exposure)
+    feeds, lineup = sessions.blank_feeds(length), Lineup.of(sessions, exposure)
     _calibrate(
         lineup,
         (sessions.starts, ranked(sessions, scores), sessions.author),

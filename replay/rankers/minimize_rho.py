@@ -33,8 +33,7 @@ def minimize_rho(
     sessions: Sessions, followers: Floats, length: int, labels: Labels, seed: int | None
 ) -> Feeds:
     """`followers` is by candidate. A feed does not depend on the batch that it comes in."""
-    starts, most = sessions.feed_starts(length), sessions.sizes.max(initial=0)
-    feeds = Feeds(starts, np.empty(starts[-1], np.int64))
+    feeds, most = sessions.blank_feeds(length), sessions.sizes.max(initial=0)
     _minimize(
         (sessions.starts, ranked(sessions, followers), sessions.author, followers),
         (sessions.viewer, sessions.time_ms),

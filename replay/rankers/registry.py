@@ -1,5 +1,6 @@
 """Rankers by name. To add one, write its file and list it here."""
 
+from collections.abc import Iterable
 from importlib import import_module
 
 from monitors.errors import FeedskewError
@@ -19,22 +20,37 @@ RANKERS = {
     "minimize-rho": "replay.rankers.minimize_rho:MinimizeRho",
     "calibrated": "replay.rankers.calibrated:Calibrated",
 }
+NEURAL = ("ncf", "wide-deep")
+LEARNED = ("nmf", "logistic", *NEURAL)
+UNTRAINED = tuple(name for name in RANKERS if name not in LEARNED)
 COLUMN = "column:"
 _NEURAL_EXTRA = ("jax", "jaxlib", "optax")
 
 
+def ranker_names(asked: Iterable[str]) -> list[str]:
+    """With `all` spelled out. A misspelt name is refused, before anything is read or loaded."""
+    names = [name for own in asked for name in (RANKERS if own == "all" else [own])]
+    for name in names:
+        require_ranker(name)
+    return names
+
+
+def require_ranker(name: str) -> None:
+    if name not in RANKERS and ":" not in name:
+        raise FeedskewError(
+            f"There is no ranker named {name!r}. Choose from {', '.join(RANKERS)}; or give your "
+            f"own as module:name, or a score column of the posts as {COLUMN}NAME."
+        )
+
+
 def make_ranker(name: str, setup: Setup) -> Ranker:
     """`name` is a key of `RANKERS`, `column:NAME` or `module:name`."""
+    require_ranker(name)
     if name in RANKERS:
         return _built_in(name)(setup)
     if name.startswith(COLUMN):
         return ScoreColumn(setup, name.removeprefix(COLUMN))
-    if ":" in name:
-        return plugin.Plugin(setup, name, plugin.load(name))
-    raise FeedskewError(
-        f"There is no ranker named {name!r}. Choose from {', '.join(RANKERS)}; or give your own "
-        f"as module:name, or a score column of the posts as {COLUMN}NAME."
-    )
+    return plugin.Plugin(setup, name, plugin.load(name))
 
 
 def _built_in(name: str) -> type[Ranker]:

@@ -9,10 +9,9 @@ from replay.rankers.batches import Feeds, Numbers, Sessions
 
 def best_first(sessions: Sessions, scores: Floats, length: int) -> Feeds:
     """The best `length` candidates of each session. Of equal scores, the newer post leads."""
-    starts = sessions.feed_starts(length)
-    picks = np.empty(starts[-1], np.int64)
-    _select(sessions.starts, scores, sessions.post, starts, picks)
-    return Feeds(starts, picks)
+    feeds = sessions.blank_feeds(length)
+    _select(sessions.starts, scores, sessions.post, feeds.starts, feeds.picks)
+    return feeds
 
 
 def as_gains(sessions: Sessions, scores: Floats) -> Floats:

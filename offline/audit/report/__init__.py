@@ -1,21 +1,25 @@
-"""The audit's report, written from the tables that the audit stored."""
+"""The audit's report, written from the tables that the audit stored, a section at a time."""
 
 from dashboards.report import Report, Section
-from offline.audit.report import exposure, movement, skew
+from offline.audit.report.comparisons import comparisons, segments
 from offline.audit.report.facts import Facts
 from offline.audit.report.findings import findings
+from offline.audit.report.levels import levels
 from offline.audit.report.method import method
 from offline.audit.report.quality import quality
+from offline.audit.report.reach import reach
+from offline.audit.report.sources import sources
+from offline.audit.report.trends import trends
 from offline.wording import counted
 
 _SECTIONS = {
     "Findings": findings,
-    "Levels": skew.levels,
-    "Comparisons": skew.comparisons,
-    "Sources of the skew": skew.sources,
-    "Segments": skew.segments,
-    "Trends": movement.trends,
-    "Reach and concentration": exposure.exposure,
+    "Levels": levels,
+    "Comparisons": comparisons,
+    "Sources of the skew": sources,
+    "Segments": segments,
+    "Trends": trends,
+    "Reach and concentration": reach,
     "Data quality": quality,
     "Method and settings": method,
 }

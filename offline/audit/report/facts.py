@@ -76,6 +76,10 @@ class Facts:
         return "gini_follows" if known else "gini"
 
     @property
+    def ginis(self) -> list[str]:
+        return [*dict.fromkeys([self.gini, "gini", "gini_at_depth"])]
+
+    @property
     def accounts_were_all_seen(self) -> bool:
         accounts = None if self.study.settings.prevalence else self.study.accounts
         return bool(accounts and self.shards.intake.accounts_seen > _NEARLY_ALL * len(accounts))
@@ -89,6 +93,9 @@ class Facts:
 
     def share(self, trait: str) -> str:
         return share_measure(self.study, trait)
+
+    def shares(self, trait: str) -> list[str]:
+        return [self.share(trait), "impression_share", "illusion_share"]
 
     def headings(self, trait: str) -> Iterator[Heading]:
         """A heading for a trait's part of a section, if it is one of several."""

@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from dashboards.report import Bullets, Heading
-from dashboards.report.page import Block
+from dashboards.report import Block, Bullets, Heading
 from offline.audit.report.facts import Facts, Row, differs
-from offline.audit.report.terms import TERMS, estimate, excludes_zero, p_phrase, sentence, sides
+from offline.audit.report.terms import TERMS, excludes_zero, p_phrase, sentence, sides
 from offline.audit.samples import Group
-from offline.wording import counted, number
+from offline.wording import counted, estimate, number
 
 _LARGEST_NAMED = 3
 _PARTS = {

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from dashboards.report import Bullets, Table
-from dashboards.report.page import Block
+from dashboards.report import Block, Bullets, Table
 from offline.audit.report.facts import Facts
 from offline.audit.report.terms import TERMS
 from offline.statistics.levels import BOOTSTRAP_DRAWS

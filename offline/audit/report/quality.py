@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from dashboards.report import Bullets, Chart, Heading, Table, grid
-from dashboards.report.page import Block
+from dashboards.report import Block, Bullets, Chart, Heading, Table, grid
 from monitors.outcomes import LEFT_OUT
 from offline.audit.report.facts import Facts
 from offline.wording import counted, number

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from offline.audit.report.facts import Row
 from offline.audit.samples import Group
-from offline.wording import interval, number, p_text
+from offline.wording import p_text
 
 
 class Term(NamedTuple):
@@ -80,12 +80,6 @@ def group_name(group: Group) -> str:
 def sides(comparison: Row) -> tuple[str, str]:
     a, b = (Group(comparison[f"feed_{side}"], comparison[f"segment_{side}"]) for side in "ab")
     return group_name(a), group_name(b)
-
-
-def estimate(row: Row, form: str, value: str = "mean") -> str:
-    """A value with its interval, if it has one."""
-    bounds = "" if row["low"] is None else f" ({interval(row['low'], row['high'], form)})"
-    return number(row[value], form) + bounds
 
 
 def p_phrase(comparison: Row) -> str:

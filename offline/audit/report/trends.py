@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import special
 
-from dashboards.report import Chart, Heading, Table, lines
-from dashboards.report.page import Block
+from dashboards.report import Block, Chart, Heading, Table, lines
 from monitors.measures import result_table
 from offline.audit.days import DAY_MS
 from offline.audit.imputation import MAX_VIEWERS
@@ -20,7 +18,7 @@ from offline.audit.report.exhibits import (
 from offline.audit.report.facts import Facts
 from offline.audit.report.terms import TERMS
 from offline.audit.samples import Group
-from offline.statistics.levels import TAILS
+from offline.statistics.levels import t_margin
 from offline.wording import interval, number
 
 # The band of fewer would set the scale of the chart.
@@ -65,7 +63,7 @@ def _series(facts: Facts, trait: str) -> Chart:
         step_ms=step_ms,
     )
     value, viewers = np.asarray(rows[measure], float), np.asarray(rows["labelled_viewers"], float)
-    margin = special.stdtrit(viewers - 1, TAILS[1]) * np.asarray(rows["blocal_se"], float)
+    margin = t_margin(np.asarray(rows["blocal_se"], float), viewers - 1)
     margin[viewers < _MIN_VIEWERS_FOR_A_BAND] = np.nan
     x = "day" if facts.period == "day" else "window_end"
     table = result_table(
@@ -101,18 +99,18 @@ def _imputed(facts: Facts, trait: str) -> Iterator[Block]:
     rows = facts.rows("FROM imputed_trends WHERE trait = ?", trait)
     if not any(row["filled"] for row in rows):
         return
-    term = TERMS[f"{facts.share(trait)}_slope"]
+    title, form, _ = TERMS[f"{facts.share(trait)}_slope"]
     yield Table(
-        titled(f"{term.title}, with missing {facts.period}s filled in", trait),
+        titled(f"{title}, with missing {facts.period}s filled in", trait),
         ["Feed", "Filled by", "Gaps filled", "Viewers", "Slope", "95% interval"],
         [
             [
-                r["feed"],
-                r["method"].replace("_", " "),
-                f"{r['filled']:,}",
-                *level_cells(r, term.form),
+                row["feed"],
+                row["method"].replace("_", " "),
+                f"{row['filled']:,}",
+                *level_cells(row, form),
             ]
-            for r in rows
+            for row in rows
         ],
         names=2,
         folded=len(rows) > 24,

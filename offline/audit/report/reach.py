@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from dashboards.report import Table, lines
-from dashboards.report.page import Block
+from dashboards.report import Block, Table, lines
 from offline.audit.report.exhibits import titled, with_gaps
-from offline.audit.report.facts import Facts
+from offline.audit.report.facts import Facts, Row
 from offline.wording import interval, number
 
 _REACH = {
@@ -15,10 +14,10 @@ _REACH = {
 }
 
 
-def exposure(facts: Facts) -> Iterator[Block]:
-    reach = with_gaps(facts, "FROM reach WHERE list_contains($1, feed)", facts.shown)
+def reach(facts: Facts) -> Iterator[Block]:
+    days = with_gaps(facts, "FROM reach WHERE list_contains($1, feed)", facts.shown)
     for column, title in _REACH.items():
-        yield lines(f"{title}, by day", reach, x="day", y=column, by="feed", y_title=title)
+        yield lines(f"{title}, by day", days, x="day", y=column, by="feed", y_title=title)
     yield Table(
         "Concentration over all of a feed's authors",
         ["Feed", "Authors", "Gini", "Impressions of the top 1%", "Of the top 10%"],
@@ -31,22 +30,19 @@ def exposure(facts: Facts) -> Iterator[Block]:
     )
     for trait in facts.traits:
         if rows := facts.rows("FROM amplification WHERE trait = ?", trait):
+            columns = ["Feed", "Against", "Authors", "Viewers reached", "Ratio"]
             yield Table(
                 titled("Amplification", trait),
-                [
-                    *("Feed", "Against", "Authors", "Viewers reached", "Ratio"),
-                    *(f"Reached in a {facts.period}", "Ratio", "95% interval"),
-                ],
-                [
-                    [
-                        *(row["feed"], row["baseline"], row["side"], f"{row['reached']:.0%}"),
-                        *(number(row["amplification"], ".2f"), f"{row['daily']:.1%}"),
-                        number(row["daily_amplification"], ".2f"),
-                        row["reason"] or interval(row["low"], row["high"], ".2f"),
-                    ]
-                    for row in rows
-                ],
+                [*columns, f"Reached in a {facts.period}", "Ratio", "95% interval"],
+                [*map(_amplification_cells, rows)],
                 names=3,
                 note="A viewer is reached on seeing one author with the trait (positive) or "
                 "without it (negative). A ratio above 1 means that the feed amplifies that side.",
             )
+
+
+def _amplification_cells(row: Row) -> list[str]:
+    ever = f"{row['reached']:.0%}", number(row["amplification"], ".2f")
+    daily = f"{row['daily']:.1%}", number(row["daily_amplification"], ".2f")
+    bounds = row["reason"] or interval(row["low"], row["high"], ".2f")
+    return [row["feed"], row["baseline"], row["side"], *ever, *daily, bounds]
