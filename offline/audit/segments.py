@@ -67,10 +67,8 @@ def segmented(output: Output, evidence: Evidence, shards: Shards, by: str) -> Gr
 def _viewer_values(output: Output, evidence: Evidence, by: str) -> pa.Table:
     if evidence.by_viewer is not None:
         return evidence.by_viewer.rename_columns(["viewer", "segment"])
-    study, viewers = (
-        evidence.study,
-        output.fetch("SELECT DISTINCT viewer, viewer_key FROM work.spans"),
-    )
+    study = evidence.study
+    viewers = output.fetch("SELECT DISTINCT viewer, viewer_key FROM work.spans")
     keys = np.array(viewers["viewer_key"])
     if (trait := own_trait(by, study)) is not None and study.accounts:
         meanings = {POSITIVE: study.traits[trait], NEGATIVE: f"not {study.traits[trait]}"}
@@ -89,7 +87,7 @@ def _names(values: list[str], weights: np.ndarray) -> list[str]:
     cuts = np.quantile(numbers, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
     quarters = np.searchsorted(cuts, numbers)
     ranges = {
-        quarter: f"{numbers[quarters == quarter].min():g} to {numbers[quarters == quarter].max():g}"
+        quarter: "{:.15g} to {:.15g}".format(*np.sort(numbers[quarters == quarter])[[0, -1]])
         for quarter in np.unique(quarters)
     }
     return [ranges[quarter] for quarter in quarters]

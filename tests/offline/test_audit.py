@@ -260,10 +260,11 @@ def test_amplification_is_reach_over_the_baselines():
         ("side", ["not side=right", "side=right"]),
         ("follows", ["1", "2"]),
         ("rank", ["0 to 2", "3 to 5", "6 to 8", "9 to 11"]),
+        ("joined", [f"{20240501 + n} to {20240503 + n}" for n in (0, 3, 6, 9)]),
     ],
 )
 def test_segments_come_from_impressions_accounts_or_follows(by, segments):
-    columns = {"screen": ["phone", None] * 6, "rank": range(12)}
+    columns = {"screen": ["phone", None] * 6, "rank": range(12), "joined": 20240501 + np.arange(12)}
     seen = log(("u", "x", 0, "abcdef"), ("v", "x", 0, "abcdef"), **columns)
     follows = {"follower": [*"uvv"], "followed": [*"aab"]}
     tables = feedskew.audit(seen, accounts=ACCOUNTS, trait=TRAIT, follows=follows, by=by)
@@ -292,6 +293,8 @@ def test_names_stay_text(tmp_path):
         ({"in_network": True, "follows": {"follower": ["k"], "followed": ["a"]}}, "same ids"),
         ({"timezone": "Mars/Olympus"}, "not a time zone"),
         ({"interval": "z"}, "t or bootstrap"),
+        ({"depth": 2.5}, "--depth takes whole numbers"),
+        ({"seed": "1"}, "--seed takes whole numbers"),
     ],
 )
 def test_a_mistake_is_named(options, words):
