@@ -2,16 +2,14 @@
 
 from pathlib import Path
 
-import pyarrow.parquet as pq
-
 from feedskew.commands import terminal
 from feedskew.commands.monitor import present
 from feedskew.demo_platform import CHANGE_MS, DAYS, TRAIT, demo_platform
+from feedskew.destination import Destination
 from feedskew.history_run import HistoryRun
 from feedskew.plan import Plan
 from feedskew.results import ResultFiles
 from monitors.drift.alert import announcement
-from monitors.errors import FeedskewError
 from monitors.local import Published
 from monitors.measures import plain_rows
 from monitors.windows import time_text
@@ -22,12 +20,9 @@ _BAR_PER_UNIT = 60
 
 
 def save(folder: Path, seed: int) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, table in vars(demo_platform(seed)).items():
-            pq.write_table(table, folder / f"{name}.parquet")
-    except OSError as error:
-        raise FeedskewError(f"Cannot write to {folder}: {error}. Choose another --save.") from error
+    platform = demo_platform(seed)
+    impressions, follows = platform.impressions.to_batches(), platform.follows.to_batches()
+    Destination(folder).deliver(impressions, platform.accounts, follows)
     terminal.out.print(f"Wrote the impressions, accounts and follows to {folder}.")
 
 

@@ -12,6 +12,7 @@ import pytest
 from scipy import stats
 
 import feedskew
+from feedskew.commands import demo
 from feedskew.simulation import Request, simulate
 from replay.feeds import simulation as model
 from replay.feeds.graph import generate_graph
@@ -213,6 +214,15 @@ def test_a_real_graph_and_trait(data):
 
 
 RING = {"follower": [*"abcd"], "followed": [*"bcda"]}
+OWN = {"population": None, "follows": RING}
+TRAITS = {"account": [*"abcd"], "x": [1, 0, 0, 0], "y": [0, 1, 1, 0]}
+
+
+def test_lists_may_be_text_as_on_the_command_line():
+    options = SMALL | {"ticks": 2}
+    as_text = simulate(rankers=["random, popularity"], lengths="5,9", prevalence="0.2", **options)
+    rankers = ["random", "popularity"]
+    assert as_text == simulate(rankers=rankers, lengths=[5, 9], prevalence=0.2, **options)
 
 
 def test_the_order_of_follows_does_not_matter_and_quiet_ticks_have_no_value():
@@ -239,6 +249,11 @@ def test_a_rho_beyond_the_ceiling_runs_there_with_a_notice():
         ({"seed": -1}, "--seed takes whole numbers"),
         ({"prevalence": 15}, "between 0 and 1"),
         ({"rho": 2}, "from -1 to 1"),
+        ({"rho": [0, 0.1]}, "takes one --rho"),
+        ({"tolerance": "wide"}, "--tolerance is a number"),
+        ({"population": "many", "core": None}, "--population takes whole numbers"),
+        (OWN | {"accounts": TRAITS, "trait": ["x=1", "y=1"]}, "takes one --trait"),
+        (OWN | {"accounts": {"account": ["a"], "followers": [-1]}}, "'a' has -1 followers"),
         ({"core": 4_000}, "--core takes whole numbers from 1 to 3,000"),
         ({"trait": "party=R"}, "names a column of --accounts"),
         ({"follows": RING}, "sizes a generated graph"),
@@ -263,7 +278,7 @@ def test_bad_options_are_refused(options, words):
 
 
 def test_stated_follower_counts_replace_those_of_the_graph():
-    stated = {"account": [*"abz"], "followers": [50, None, 7]}
+    stated = {"account": [*"abza"], "followers": [50, None, 7, 20]}
     for accounts, expected in [(stated, [50, 1, 1, 1]), ({"account": ["a"]}, [1] * 4)]:
         society = Request(follows=RING, accounts=accounts, prevalence=0.5).runs().society
         assert society.followers.tolist() == expected
@@ -289,3 +304,12 @@ def test_saving_replaces_only_its_own_files_and_only_when_all_went_well(tmp_path
     earlier = files()
     assert_refused(saved(), "follows.parquet exists")
     assert files() == earlier
+
+
+def test_the_demo_saves_over_its_own_files_and_no_others(tmp_path):
+    for _ in range(2):
+        demo.save(tmp_path, seed=1)
+    pq.write_table(pa.table(RING), tmp_path / "follows.parquet")
+    with pytest.raises(feedskew.FeedskewError, match=r"follows\.parquet exists"):
+        demo.save(tmp_path, seed=1)
+    assert pq.read_table(tmp_path / "follows.parquet").to_pydict() == RING
