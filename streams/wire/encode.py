@@ -12,7 +12,7 @@ from monitors.arrays import Ints
 from monitors.errors import FeedskewError
 from replay.readers.database import literal, query
 from streams.wire.partitioning import partitions_of
-from streams.wire.regroup import by_partition
+from streams.wire.runs import by_partition, part, run_starts
 
 # Below a broker's default limit of 1 MiB, with room for the envelope.
 _RECORD_BYTES = 900_000
@@ -27,7 +27,7 @@ class Outgoing(NamedTuple):
 
 
 def arrow_records(batch: pa.RecordBatch, partitions: int) -> Iterator[Outgoing]:
-    for partition, rows in by_partition(_without_empty_columns(batch), partitions).items():
+    for partition, rows in by_partition(_without_empty_columns(batch), partitions):
         yield from (Outgoing(partition, None, value) for value in _ipc(rows))
 
 
@@ -39,10 +39,8 @@ def page_records(batch: pa.RecordBatch, partitions: int) -> Iterator[Outgoing]:
     """Rows that follow each other with the same time, viewer and feed make one page."""
     items = _json_objects(_without_empty_columns(batch).drop_columns(_OF_THE_PAGE))
     # A cut every so many bytes keeps the longest page within the limits.
-    is_new = np.diff(np.cumsum(pc.binary_length(items)) // _PAGE_BYTES) > 0
-    for name in _OF_THE_PAGE:
-        is_new |= np.asarray(pc.not_equal(batch[name][1:], batch[name][:-1]))
-    starts = np.concatenate([[0], np.flatnonzero(is_new) + 1])
+    is_cut = np.diff(np.cumsum(pc.binary_length(items)) // _PAGE_BYTES) > 0
+    starts = run_starts(batch, _OF_THE_PAGE, is_cut)
     lists = pa.ListArray.from_arrays(np.append(starts, len(batch)).astype(np.int32), items)
     heads = batch.select(_OF_THE_PAGE).take(starts)
     opened = pc.utf8_slice_codeunits(_json_objects(heads), 0, -1)
@@ -70,7 +68,7 @@ def _without_empty_columns(batch: pa.RecordBatch) -> pa.RecordBatch:
 def _ipc(batch: pa.RecordBatch) -> Iterator[bytes]:
     if (pieces := min(batch.nbytes // _RECORD_BYTES + 1, len(batch))) > 1:
         for start, stop in pairwise(np.linspace(0, len(batch), pieces + 1, dtype=int)):
-            yield from _ipc(batch[start:stop])
+            yield from _ipc(part(batch, start, stop))
         return
     # Measured first, since a buffer that grows is copied several times.
     _write(batch, measure := pa.MockOutputStream())
@@ -95,7 +93,7 @@ def _json_objects(batch: pa.RecordBatch) -> pa.StringArray:
         values["time"] = f"epoch_ms({time})" + " / 1000" * is_early
     pairs = ", ".join(f"{literal(name)}, {value}" for name, value in values.items())
     written = query(f"SELECT json_object({pairs})::VARCHAR FROM rows", "the impressions", rows=rows)
-    return pa.concat_arrays([part[0] for part in written])
+    return pa.concat_arrays([chunk[0] for chunk in written])
 
 
 def _keyed(viewers: pa.StringArray, values: pa.StringArray, partitions: int) -> Iterator[Outgoing]:

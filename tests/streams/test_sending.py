@@ -15,6 +15,7 @@ from tests.support import traffic
 SCHEMA = pa.schema(
     {
         "viewer": pa.string(),
+        "feed": pa.string(),
         "author": pa.string(),
         "position": pa.int32(),
         "kind": pa.dictionary(pa.int8(), pa.string()),
@@ -23,15 +24,17 @@ SCHEMA = pa.schema(
 rows = st.fixed_dictionaries(
     {
         "viewer": st.sampled_from(["ann", "bob", "é" * 20, "7"]),
+        "feed": st.sampled_from(["new", "top"]),
         "author": st.none() | st.text(st.characters(codec="utf-8"), max_size=70),
-        "position": st.integers(0, 99),
         "kind": st.sampled_from("ab"),
     }
 )
 
 
+@pytest.mark.parametrize("page", [1, 5])
 @given(st.lists(rows, min_size=4, max_size=30), st.integers(0, 3), st.sampled_from([1, 3, 300]))
-def test_arrow_records_hold_each_partitions_rows_in_order(rows, skipped, partitions):
+def test_arrow_records_hold_each_partitions_rows_in_order(page, rows, skipped, partitions):
+    rows = [row | {"position": place} for row in rows for place in range(page)]
     batch = pa.RecordBatch.from_pylist(rows, SCHEMA)[skipped:]
     expected = {}
     for row in rows[skipped:]:
@@ -41,6 +44,16 @@ def test_arrow_records_hold_each_partitions_rows_in_order(rows, skipped, partiti
         for partition, _, value in arrow_records(batch, partitions)
     }
     assert sent == expected
+
+
+def test_a_large_batch_is_cut_into_records_that_each_name_only_their_own_viewers():
+    viewers = [f"viewer {number // 30}" for number in range(150_000)]
+    batch = pa.record_batch({"viewer": viewers, "feed": ["top"] * 150_000, "author": viewers})
+    tables = [pa.ipc.open_stream(value).read_next_batch() for *_, value in arrow_records(batch, 1)]
+    assert len(tables) > 1
+    assert pa.Table.from_batches(tables).to_pydict() == batch.to_pydict()
+    for table in tables:
+        assert {*table["viewer"].dictionary.to_pylist()} == {*table["author"].to_pylist()}
 
 
 @pytest.mark.parametrize("limit", [1_000_000, 100_000])
