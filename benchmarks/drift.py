@@ -4,7 +4,7 @@ import argparse
 import math
 import statistics
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -12,33 +12,49 @@ from functools import partial
 import numpy as np
 from river import drift
 
-from benchmarks.drift_series import HOUR_MS, KINDS, Kind
-from monitors.arrays import Floats, Ints
-from monitors.drift.series import Observation, Series
-from monitors.drift.spread import Spread
+from benchmarks.drift_series import HOUR_MS, KINDS, Kind, Run
+from monitors.arrays import Floats
+from monitors.drift.series import SeriesSet
+from monitors.drift.shift import Shift
+from monitors.drift.spread import steadied
 
 WEEK = 168
 YEAR = 8760
 PATIENCE = 2 * WEEK
 
-Detector = Callable[[Kind, Floats, Floats, Ints], Iterator[int]]
-"""Yields the steps at which alerts start."""
+Detector = Callable[[Kind, Sequence[Run]], list[list[int]]]
+"""For each run, the steps at which alerts start."""
 
 
-def ours(
-    kind: Kind, mean: Floats, spread: Floats, viewers: Ints, is_difference: bool = False
-) -> Iterator[int]:
-    series = Series(HOUR_MS, 1, kind.min_effect, is_difference)
-    steady = Spread(is_count=kind.rare is not None)
-    for step, (value, variance, count) in enumerate(np.c_[mean, spread, viewers].tolist()):
-        was_alerting = series.shift
-        if count >= 10:
-            series.update(Observation(step, value, steady.sampling(variance, count)))
-        if series.shift and not was_alerting:
-            yield step
+def shifts(
+    kind: Kind, runs: Sequence[Run], is_difference: bool = False, step_ms: int = HOUR_MS
+) -> Iterator[tuple[int, int, Shift]]:
+    """The run and the step of each shift, as it begins and as it ends."""
+    watched, usual = SeriesSet(step_ms, 1, is_difference), np.zeros(len(runs))
+    steps = np.zeros((max(len(run.mean) for run in runs), 3, len(runs)))
+    for number, run in enumerate(runs):
+        steps[: len(run.mean), :, number] = np.c_[run.mean, run.spread, run.viewers]
+        watched.start(number, int(np.argmax(run.viewers >= 10)), kind.min_effect)
+    for step, (mean, spread, viewers) in enumerate(steps):
+        seen = np.flatnonzero(viewers >= 10)
+        sampling, usual[seen] = steadied(usual[seen], spread[seen], viewers[seen], bool(kind.rare))
+        for number, shift in watched.update(step, seen, mean[seen], sampling).items():
+            yield number, step, shift
 
 
-def from_river(name: str, _: Kind, mean: Floats, __: Floats, ___: Ints) -> Iterator[int]:
+def ours(kind: Kind, runs: Sequence[Run], is_difference: bool = False) -> list[list[int]]:
+    starts: list[list[int]] = [[] for _ in runs]
+    for run, step, shift in shifts(kind, runs, is_difference):
+        if not shift.ending:
+            starts[run].append(step)
+    return starts
+
+
+def one_by_one(alerts: Callable[[Floats], Iterator[int]]) -> Detector:
+    return lambda _, runs: [[*alerts(run.mean)] for run in runs]
+
+
+def from_river(name: str, mean: Floats) -> Iterator[int]:
     """At its defaults, on values in deviations of the first week from its daily profile."""
     profile = np.resize(mean[:WEEK].reshape(7, 24).mean(axis=0), len(mean))
     errors = (mean - profile) / (np.std((mean - profile)[:WEEK]) * 7 / 6)
@@ -49,7 +65,7 @@ def from_river(name: str, _: Kind, mean: Floats, __: Floats, ___: Ints) -> Itera
             yield step
 
 
-def three_deviations(_: Kind, mean: Floats, __: Floats, ___: Ints) -> Iterator[int]:
+def three_deviations(mean: Floats) -> Iterator[int]:
     """Outside the mean ± 3 SD of the past week."""
     past, was_outside = deque(mean[:WEEK], WEEK), False
     for step in range(WEEK, len(mean)):
@@ -63,32 +79,42 @@ def three_deviations(_: Kind, mean: Floats, __: Floats, ___: Ints) -> Iterator[i
 
 DETECTORS: dict[str, Detector] = {
     "feedskew": ours,
-    **{name: partial(from_river, name) for name in ("ADWIN", "PageHinkley", "KSWIN")},
-    "mean ± 3 SD": three_deviations,
+    **{name: one_by_one(partial(from_river, name)) for name in ("ADWIN", "PageHinkley", "KSWIN")},
+    "mean ± 3 SD": one_by_one(three_deviations),
 }
 
 
 def false_alarms(detector: Detector, kind: Kind, years: int) -> float:
     """Each year is a new series, so that the weeks of learning count too."""
-    runs = (kind.draw(YEAR, seed)[:3] for seed in range(1000, 1000 + years))
-    return sum(len([*detector(kind, *run)]) for run in runs) / years
+    runs = [kind.draw(YEAR, seed) for seed in range(1000, 1000 + years)]
+    return sum(map(len, detector(kind, runs))) / years
+
+
+def shifted(
+    kind: Kind, trials: int, ramp: int = 1, after: int = 3 * WEEK, deviations: float = 4
+) -> tuple[list[int], list[Run]]:
+    """Runs with a shift, up or down, that takes `ramp` steps to build; and where each starts."""
+    starts, runs = [], []
+    for seed in range(2000, 2000 + trials):
+        start = after + (seed * 37 % WEEK if after else 0)
+        run = kind.draw(start + PATIENCE, seed)
+        sign = -1 if seed % 2 and not kind.rare else 1
+        size = sign * max(deviations * run.deviation[start], 2 * kind.min_effect)
+        built = np.clip((np.arange(len(run.mean)) - start + 1) / ramp, 0, 1)
+        starts.append(start)
+        runs.append(run._replace(mean=run.mean + size * built))
+    return starts, runs
 
 
 def delay(
     detector: Detector, kind: Kind, trials: int, ramp: int = 1, after: int = 3 * WEEK
 ) -> float:
-    """The median steps from the start of a shift, up or down, that takes `ramp` steps to build."""
-    delays = []
-    for seed in range(2000, 2000 + trials):
-        start = after + (seed * 37 % WEEK if after else 0)
-        mean, spread, viewers, deviation = kind.draw(start + PATIENCE, seed)
-        size = max(4 * deviation[start], 2 * kind.min_effect) * (
-            -1 if seed % 2 and not kind.rare else 1
-        )
-        mean = mean + size * np.clip((np.arange(len(mean)) - start + 1) / ramp, 0, 1)
-        alerts = (step for step in detector(kind, mean, spread, viewers) if step >= start)
-        delays.append(next(alerts, math.inf) - start + 1)
-    return statistics.median(delays)
+    """The median steps from the start of a shift to an alert."""
+    starts, runs = shifted(kind, trials, ramp, after)
+    return statistics.median(
+        next((step - start + 1 for step in alerts if step >= start), math.inf)
+        for start, alerts in zip(starts, detector(kind, runs), strict=True)
+    )
 
 
 def as_difference(kind: Kind) -> Kind:

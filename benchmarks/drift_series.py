@@ -1,12 +1,24 @@
 """Made-up hourly series with known noise, on which drift detectors are tried."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from monitors.arrays import Floats, Ints
 
 HOUR_MS = 3_600_000
+
+
+class Run(NamedTuple):
+    """By step."""
+
+    mean: Floats
+    spread: Floats
+    """The variance over viewers."""
+    viewers: Ints
+    deviation: Floats
+    """Of the mean about its true cycles."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +40,7 @@ class Kind:
     def min_effect(self) -> float:
         return 0.01 if self.rare is None else 0.05
 
-    def draw(self, hours: int, seed: int) -> tuple[Floats, Floats, Ints, Floats]:
-        """Each step's mean, variance over viewers, viewers, and deviation from its cycles."""
+    def draw(self, hours: int, seed: int) -> Run:
         random = np.random.default_rng(seed)
         hour = np.arange(hours) + random.integers(168)
         viewers = np.maximum(
@@ -50,7 +61,7 @@ class Kind:
             usual = 0.09**2
             mean = self.centre + cycles + wander + random.normal(0, np.sqrt(usual / viewers))
             spread = usual * random.chisquare(viewers - 1) / (viewers - 1)
-        return mean, spread, viewers, np.sqrt(usual / viewers + self.wander**2)
+        return Run(mean, spread, viewers, np.sqrt(usual / viewers + self.wander**2))
 
 
 KINDS = {

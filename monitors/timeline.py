@@ -11,7 +11,7 @@ from monitors.drift.alert import DIFFERENCE, Alert, Key
 from monitors.drift.series import State
 from monitors.drift.settings import DriftSettings
 from monitors.drift.watch import DriftWatch
-from monitors.estimates import compared_measures, estimates
+from monitors.estimates import Estimates, compared_measures
 from monitors.measures import window_table
 from monitors.sums import Sums
 
@@ -30,14 +30,19 @@ class Window:
 
     def differences(self, baseline: str | None) -> dict[Key, tuple[float, float]]:
         """Each other feed's measures less the baseline's, with standard errors."""
-        found = dict(estimates(self.sums, self.prevalence)) if baseline else {}
+        if not baseline:
+            return {}
+        found = Estimates.of(self.sums, self.traits, self.prevalence)
+        (own, base), sampling = found.beside(baseline), found.spread / found.viewers
+        sizes, errors = (
+            found.value[own] - found.value[base],
+            (sampling[own] + sampling[base]) ** 0.5,
+        )
         return {
-            Key(feed, self.traits[trait], measure): (
-                round(own.value - base.value, 12),
-                round((own.spread / own.viewers + base.spread / base.viewers) ** 0.5, 12),
+            Key(*found.names[entry]): (round(size, 12), round(error, 12))
+            for entry, size, error in zip(
+                own.tolist(), sizes.tolist(), errors.tolist(), strict=True
             )
-            for (feed, trait, measure), own in found.items()
-            if feed != baseline and (base := found.get((baseline or "", trait, measure)))
         }
 
 

@@ -56,8 +56,7 @@ def test_the_stack(java, prometheus_tools):
             moment = query(
                 address, 'max_over_time(timestamp(feedskew_drift_alert{measure="blocal"})[1m:1s])'
             )
-            # Hours that were high by chance just before the change count as its start.
-            assert CHANGE_S - 2 * 3600 <= float(since["value"][1]) <= CHANGE_S
+            assert float(since["value"][1]) == CHANGE_S
             at = moment[0]["value"][1]
             assert [
                 promql for promql in panel_queries() if not query(address, promql, time=at)

@@ -1,86 +1,130 @@
 """Page's cumulative sum (1954) for a shift in either direction, in noise that may linger."""
 
 import math
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+import numpy as np
 from river.base import DriftDetector
 
-from monitors.drift.forecast import Noise
+from monitors.arrays import Floats, Ints, grown
+from monitors.drift.noise import SHIFT, Noise
 
-# The shift that is looked for, in standard deviations of the forecast's error.
-_SHIFT = 3.5
 # A sum is held this close to the threshold, so that an outlier is soon forgotten.
 _HEADROOM = 2.0
+_SIGNS = np.array([[1.0], [-1.0]])
 
 
-@dataclass
-class Run:
-    """The steps since a shift in one direction most likely began."""
+class _Filter(NamedTuple):
+    """By series: a Kalman filter's view of the lingering noise."""
 
-    sign: int
-    evidence: float = 0.0
-    first_step: int = 0
-    length: int = 0
-    in_a_row: int = 0
-    absorbed: float = 0.0
+    step: Floats
+    lingering: Floats
+    explained: Floats
+    """The part of its variance that the steps so far have removed."""
+
+
+class _Runs(NamedTuple):
+    """By direction and series: the steps since a shift most likely began."""
+
+    evidence: Floats
+    length: Floats
+    in_a_row: Floats
+    absorbed: Floats
     """The share of such a shift that has been mistaken for lingering noise."""
 
 
+class Detection(NamedTuple):
+    series: int
+    sign: int
+    length: int
+    """Of the run of steps that gave the evidence."""
+    shift: float
+    """The size that was looked for."""
+
+
 class ShiftDetector(DriftDetector):
-    """Sums the log-likelihood ratio of "shifted" against "as forecast".
+    """Sums the log-likelihood ratio of "shifted" against "as forecast", for many series at once.
 
     A Kalman filter tracks the lingering noise, so that only what is new in a step counts. By
     Lorden's bound (1971), each side then alarms falsely at most once in `exp(threshold)` steps.
     """
 
-    def __init__(self, steps_per_false_alarm: float, min_effect: float) -> None:
+    def __init__(self, steps_per_false_alarm: float) -> None:
         super().__init__()
-        self.steps_per_false_alarm, self.min_effect = steps_per_false_alarm, min_effect
-        self.noise = Noise()
-        self._threshold = math.log(2 * max(steps_per_false_alarm, 10))
-        self._reset()
+        self.steps_per_false_alarm = steps_per_false_alarm
+        self.threshold = math.log(2 * max(steps_per_false_alarm, 10))
+        self.detections: list[Detection] = []
+        self._step = 0
+        self._min_effects = np.zeros(0)
+        self._noises = np.zeros((0, len(Noise._fields)))
+        self._filters = np.zeros((0, len(_Filter._fields)))
+        self._runs = np.zeros((0, len(_SIGNS), len(_Runs._fields)))
 
-    def _reset(self) -> None:
-        super()._reset()
-        self._runs = Run(1), Run(-1)
-        self._step: int | None = None
-        self._lingering = self._explained = self.shift = 0.0
-        self.run = self._runs[0]
+    def start(self, series: int, min_effect: float) -> None:
+        """Series are numbered from 0. A number that is used again starts afresh."""
+        if series >= len(self._runs):
+            tables = self._min_effects, self._noises, self._filters, self._runs
+            self._min_effects, self._noises, self._filters, self._runs = (
+                grown(table, 2 * series + 1) for table in tables
+            )
+        self._min_effects[series] = min_effect
+        self.expect(series, Noise())
+        self._restart(series)
 
-    def update(self, x: float, sampling: float = 0.0, step: int | None = None) -> None:
+    def noise(self, series: int | Ints | slice) -> Noise:
+        return Noise(*self._noises[series].T)
+
+    def expect(self, series: int | Ints, noise: Noise) -> None:
+        # Without a floor, a series that never varies would make any change certain.
+        passing = np.maximum(noise.passing, (self._min_effects[series] / 20) ** 2)
+        self._noises[series] = np.transpose(noise._replace(passing=passing))
+
+    def update(
+        self, x: Any, sampling: Any = 0.0, step: int | None = None, series: Ints | None = None
+    ) -> None:
         """`x` is a step's value less its forecast, and `sampling` its squared standard error."""
-        if self.drift_detected:
-            self._reset()
-        step = (self._step or 0) + 1 if step is None else step
-        decay = 0.0 if self._step is None else self.noise.persistence ** (step - self._step)
-        self._step = step
-        fresh = self.noise.fresh(sampling) + (self.min_effect / 20) ** 2
-        unknown = max(self.noise.lingering - decay**2 * self._explained, 0)
-        surprise, variance = x - decay * self._lingering, unknown + fresh
+        series = np.flatnonzero(self._min_effects) if series is None else series
+        self._step = self._step + 1 if step is None else step
+        noise, was = self.noise(series), _Filter(*self._filters[series].T)
+        decay = noise.persistence ** (self._step - was.step)
+        fresh = noise.fresh(sampling)
+        unknown = np.maximum(noise.lingering - decay**2 * was.explained, 0)
+        surprise, variance = x - decay * was.lingering, unknown + fresh
         gain = unknown / variance
-        self._lingering = decay * self._lingering + gain * surprise
-        self._explained = self.noise.lingering - unknown * (1 - gain)
+        self._filters[series] = np.transpose(
+            _Filter(
+                step=np.full(len(series), self._step, float),
+                lingering=decay * was.lingering + gain * surprise,
+                explained=noise.lingering - unknown * (1 - gain),
+            )
+        )
 
         # A sum grows where errors exceed half the shift, so smaller effects never add up.
-        self.shift = max(_SHIFT * math.sqrt(self.noise.lingering + fresh), 2 * self.min_effect)
+        size = np.maximum(SHIFT * np.sqrt(noise.lingering + fresh), 2 * self._min_effects[series])
+        run, shift = _Runs(*self._runs[series].T), _SIGNS * size
+        visible = 1 - decay * run.absorbed
+        going_on = run.evidence + shift * visible * (surprise - shift * visible / 2) / variance
+        starting = shift * (surprise - shift / 2) / variance
+        goes_on = (run.length > 0) & (going_on >= np.minimum(starting, self.threshold))
+        evidence = np.where(goes_on, going_on, starting)
+        run = _Runs(
+            evidence=np.minimum(evidence, self.threshold + _HEADROOM),
+            length=(goes_on * run.length + 1) * (evidence > 0),
+            in_a_row=(run.in_a_row + 1) * (_SIGNS * x > size / 2),
+            absorbed=np.where(goes_on, decay * run.absorbed + gain * visible, gain),
+        )
+        self._runs[series] = np.transpose(run)
 
-        def evidence(shift: float) -> float:
-            return shift * (surprise - shift / 2) / variance
+        # A lone outlier is no shift, and where they are common, neither are two.
+        is_confirmed = run.in_a_row >= 2 + noise.has_outliers
+        sides, places = np.nonzero(is_confirmed & (evidence >= self.threshold))
+        self.detections = [
+            Detection(int(series[n]), 1 - 2 * side, int(run.length[side, n]), float(size[n]))
+            for side, n in zip(sides.tolist(), places.tolist(), strict=True)
+        ]
+        self._drift_detected = bool(self.detections)
+        for detection in self.detections:
+            self._restart(detection.series)
 
-        for run in self._runs:
-            shift, visible = run.sign * self.shift, 1 - decay * run.absorbed
-            going_on, starting = run.evidence + evidence(shift * visible), evidence(shift)
-            if run.length and going_on >= min(starting, self._threshold):
-                run.evidence, run.length = going_on, run.length + 1
-                run.absorbed = decay * run.absorbed + gain * visible
-            else:
-                run.evidence, run.length = starting, 1
-                run.first_step, run.absorbed = step, gain
-            if run.evidence <= 0:
-                run.length = 0
-            run.in_a_row = run.in_a_row + 1 if run.sign * x > self.shift / 2 else 0
-            # A lone outlier is no shift, and where they are common, neither are two.
-            is_confirmed = run.in_a_row >= 2 + self.noise.has_outliers
-            if is_confirmed and run.evidence >= self._threshold:
-                self._drift_detected, self.run = True, run
-            run.evidence = min(run.evidence, self._threshold + _HEADROOM)
+    def _restart(self, series: int) -> None:
+        self._filters[series], self._runs[series] = (-np.inf, 0, 0), 0

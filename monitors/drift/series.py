@@ -1,26 +1,35 @@
-"""One measure of one feed, step by step: learning, watching, alerting and settling again."""
+"""Series, step by step and all at once: learning, watching, alerting and settling again."""
 
-import statistics
-from collections import deque
-from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from monitors.drift.forecast import DAY_MS, WEEK_MS, Forecast
+from monitors.arrays import Floats, Ints, grown
+from monitors.drift.cusum import Detection, ShiftDetector
+from monitors.drift.forecast import SLOTS, Forecast, can_hold_out_a_week, slots_at
+from monitors.drift.history import DAY_MS, WEEK_MS, Histories, History, Observation
+from monitors.drift.shift import Ending, Shift, likeliest_start
 from monitors.windows import DAWN
-
-if TYPE_CHECKING:
-    from monitors.drift.cusum import ShiftDetector
 
 MEMORY_MS = 4 * WEEK_MS
 
 _YEAR_MS = 365 * DAY_MS
 _FEWEST_TO_FIT, _FEWEST_REMEMBERED = 14, 112
-_STEPS_TO_RETURN = 3
-_FEWEST_TO_SETTLE = 6
-_SCALE_AFTER_MOVE = 1.2
+_LONGEST_RUN = 200
+# The steps that are fitted together stay in the processor's cache.
+_STEPS_AT_ONCE = 16_000
+
+_SERIES = np.dtype(
+    [
+        ("has_forecast", bool),
+        ("is_alerting", bool),
+        ("due_step", np.int64),  # of the next fit
+        ("moved_step", np.int64),  # when a new level was last accepted
+        ("level", float),
+        ("effects", float, SLOTS),
+    ],
+    align=True,
+)
 
 
 class State(StrEnum):
@@ -31,142 +40,119 @@ class State(StrEnum):
     TOO_FEW_VIEWERS = "too_few_viewers"
 
 
-class Observation(NamedTuple):
-    step: int
-    value: float
-    sampling: float
-    """The squared standard error."""
-
-
-@dataclass(frozen=True)
-class Shift:
-    first_step: int
-    value: float
-    expected: float
-
-
-class Series:
+class SeriesSet:
     """A difference between feeds is expected to be 0, so it needs no warm-up and has no cycles."""
 
-    def __init__(
-        self, step_ms: int, false_alarms: float, min_effect: float, is_difference: bool = False
-    ) -> None:
-        self._step_ms, self._min_effect, self._is_difference = step_ms, min_effect, is_difference
-        self._steps_per_false_alarm = _YEAR_MS / step_ms / false_alarms
-        self._history: deque[Observation] = deque()
-        self._shifted: list[Observation] = []
-        self._forecast: Forecast | None = Forecast() if is_difference else None
-        self._detector: ShiftDetector | None = None
-        self._moved_step = DAWN
-        self._fitted_step, self._fitted_length = 0, _FEWEST_TO_FIT // 2
-        self.shift: Shift | None = None
-        """Set while an alert fires."""
-        self.ending = ""
-        """Why the last alert ended."""
+    def __init__(self, step_ms: int, false_alarms: float, are_differences: bool = False) -> None:
+        self._step_ms, self._are_differences = step_ms, are_differences
+        self._detector = ShiftDetector(_YEAR_MS / step_ms / false_alarms)
+        self._table = np.zeros(0, _SERIES)
+        self._histories: dict[int, History] = {}
+        self._shifts: dict[int, Shift] = {}
 
-    @property
-    def state(self) -> State:
-        if self.shift:
+    def start(self, series: int, step: int, min_effect: float) -> None:
+        """Series are numbered from 0. A number that is used again starts afresh."""
+        if series >= len(self._table):
+            self._table = grown(self._table, 2 * series + 1)
+        warm_up = _FEWEST_TO_FIT if self._are_differences else self._steps_in(WEEK_MS)
+        self._table[series] = self._are_differences, False, step + warm_up - 1, DAWN, 0, 0
+        self._histories[series] = History()
+        self._detector.start(series, min_effect)
+
+    def forget(self, series: int) -> None:
+        del self._histories[series]
+        self._shifts.pop(series, None)
+
+    def state(self, series: int) -> State:
+        if series in self._shifts:
             return State.ALERTING
-        if not self._forecast:
+        if not self._table["has_forecast"][series]:
             return State.WARMING_UP
-        knows_week = self._is_difference or self._span_ms >= 3 * WEEK_MS
+        span_ms = self._histories[series].span * self._step_ms
+        knows_week = self._are_differences or span_ms >= 3 * WEEK_MS
         return State.WATCHING if knows_week else State.LEARNING_WEEK
 
-    @property
-    def _span_ms(self) -> int:
-        steps = self._history[-1].step - self._history[0].step + 1 if self._history else 0
-        return steps * self._step_ms
+    def update(self, step: int, series: Ints, values: Floats, sampling: Floats) -> dict[int, Shift]:
+        """One step of each of these series. Returns the shifts that begin or end with it."""
+        table, changes = self._table, {}
+        errors = values - self._expected(series, step)
+        is_alerting = table["is_alerting"][series]
+        columns = series.tolist(), values.tolist(), sampling.tolist(), errors.tolist()
+        for number, value, variance, error in zip(*columns, strict=True):
+            if shift := self._shifts.get(number):
+                shift.follow(Observation(step, value, variance), error)
+                if shift.ending:
+                    changes[number] = self._end(number)
+            else:
+                self._histories[number].packed.fromlist([step, value, variance])
 
-    def update(self, seen: Observation) -> None:
-        if self.shift:
-            self._follow_shift(seen, self.shift)
-            return
-        self._history.append(seen)
-        if not (self._forecast and self._detect(seen)):
-            self._forget_and_refit()
+        watched = np.flatnonzero(table["has_forecast"][series] & ~is_alerting)
+        if len(watched):
+            self._detector.update(errors[watched], sampling[watched], step, series[watched])
+            changes |= {found.series: self._begin(found) for found in self._detector.detections}
+        due = series[(table["due_step"][series] <= step) & ~is_alerting].tolist()
+        self._refit(step, [number for number in due if number not in changes])
+        return changes
 
-    def _expected(self, seen: Observation) -> float:
-        assert self._forecast
-        return self._forecast.at(seen.step * self._step_ms)
+    def _steps_in(self, duration_ms: int) -> int:
+        return -(-duration_ms // self._step_ms)
 
-    def _error(self, seen: Observation) -> float:
-        return seen.value - self._expected(seen)
+    def _expected(self, series: int | Ints, step: int) -> Floats:
+        effects = self._table["effects"]
+        cycles = (effects[series, slot] for slot in slots_at(step * self._step_ms))
+        return np.asarray(sum(cycles, self._table["level"][series]))
 
-    def _detect(self, seen: Observation) -> bool:
-        assert self._forecast
-        if not self._detector:
-            # river takes a third of a second to load, which a short run need not wait for.
-            from monitors.drift.cusum import ShiftDetector
+    def _begin(self, found: Detection) -> Shift:
+        history, noise = self._histories[found.series], self._detector.noise(found.series)
+        recent = history.latest(min(found.length, _LONGEST_RUN))
+        steps, values, sampling = recent.T
+        errors = values - [self._expected(found.series, int(step)) for step in steps]
+        start = likeliest_start(steps, found.sign * errors, sampling, noise)
+        run = [*zip(map(Observation._make, recent.tolist()), errors.tolist(), strict=True)][start:]
+        history.drop_latest(len(run))
+        self._table["is_alerting"][found.series] = True
+        shift = Shift(found, noise, self._detector.threshold, DAY_MS / self._step_ms, run)
+        self._shifts[found.series] = shift
+        return shift
 
-            self._detector = ShiftDetector(self._steps_per_false_alarm, self._min_effect)
-        noise = self._forecast.noise
-        if self._history[0].step < self._moved_step:
-            # Steps at another level cannot show that this one varies less than samples would.
-            noise = replace(noise, sampling_scale=max(noise.sampling_scale, _SCALE_AFTER_MOVE))
-        self._detector.noise = noise
-        self._detector.update(self._error(seen), seen.sampling, seen.step)
-        if not self._detector.drift_detected:
-            return False
-        length = min(self._detector.run.length, len(self._history))
-        self._shifted = [self._history.pop() for _ in range(length)][::-1]
-        latest = self._shifted[-_STEPS_TO_RETURN:]
-        self.shift = Shift(
-            self._detector.run.first_step,
-            statistics.fmean(step.value for step in latest),
-            statistics.fmean(map(self._expected, latest)),
-        )
-        return True
+    def _end(self, series: int) -> Shift:
+        shift, history, own = self._shifts.pop(series), self._histories[series], self._table[series]
+        own["is_alerting"], step = False, int(shift.steps[-1].step)
+        if shift.ending is Ending.SETTLED:
+            own["level"], own["moved_step"] = own["level"] + shift.move, step
+            history.move(shift.move)
+            history.extend(shift.steps)
+            self._detector.expect(series, self._detector.noise(series).at_new_level())
+        elif self._are_differences and len(history) < _FEWEST_REMEMBERED:
+            # This early, an excursion is the best evidence there is of ordinary noise.
+            history.extend(shift.steps)
+            self._fit(step, [series])
+        return shift
 
-    def _follow_shift(self, seen: Observation, shift: Shift) -> None:
-        """End the alert once the value is back, or once a new level has held for a day."""
-        assert self._detector and self._forecast  # noqa: PT018
-        self._shifted.append(seen)
-        sign, noticeable = (1 if shift.value > shift.expected else -1), self._detector.shift / 2
-        latest = [sign * self._error(step) for step in self._shifted[-_STEPS_TO_RETURN:]]
-        if max(latest) < noticeable and statistics.fmean(latest) < noticeable / 2:
-            self.shift, self.ending = None, "back to normal"
-            if self._is_difference and len(self._history) < _FEWEST_REMEMBERED:
-                # This early, an excursion is the best evidence there is of ordinary noise.
-                self._history += self._shifted
-                self._refit()
-            return
-        day = self._shifted[-max(DAY_MS // self._step_ms, _FEWEST_TO_SETTLE) :]
-        self._shifted = [s for s in day if (seen.step - s.step) * self._step_ms < DAY_MS]
-        self._shifted = max(self._shifted, day[-_FEWEST_TO_SETTLE:], key=len)
-        has_lasted = (seen.step - shift.first_step) * self._step_ms >= DAY_MS
-        if not has_lasted or len(self._shifted) < _FEWEST_TO_SETTLE:
-            return
-        errors = [*map(self._error, self._shifted)]
-        half = len(errors) // 2
-        if abs(statistics.fmean(errors[:half]) - statistics.fmean(errors[half:])) < noticeable:
-            move = statistics.fmean(errors)
-            level = self._forecast.level + move
-            self._forecast = replace(self._forecast, level=level)
-            self._history = deque(s._replace(value=s.value + move) for s in self._history)
-            self._history += self._shifted
-            self._moved_step = seen.step
-            self.shift, self.ending = None, "the new level has held"
+    def _refit(self, step: int, due: list[int]) -> None:
+        alike: dict[bool, list[int]] = {}
+        for series in due:
+            history = self._histories[series]
+            if len(history) >= _FEWEST_TO_FIT:
+                history.keep(MEMORY_MS // self._step_ms, _FEWEST_REMEMBERED)
+                is_first_week = not can_hold_out_a_week((history.span - 1) * self._step_ms)
+                alike.setdefault(is_first_week, []).append(series)
+        for is_first_week, group in alike.items():
+            size = _STEPS_AT_ONCE // max(len(self._histories[series]) for series in group) + 1
+            for first in range(0, len(group), size):
+                self._fit(step, group[first : first + size], is_first_week)
 
-    def _forget_and_refit(self) -> None:
-        history, step = self._history, self._history[-1].step
-        is_due = (step - self._fitted_step) * self._step_ms >= DAY_MS
-        if self._is_difference:
-            is_due |= len(history) >= 2 * self._fitted_length
-        elif not self._forecast:
-            is_due = self._span_ms >= WEEK_MS
-        if not is_due or len(history) < _FEWEST_TO_FIT:
-            return
-        while len(history) > _FEWEST_REMEMBERED and self._span_ms > MEMORY_MS:
-            history.popleft()
-        self._refit()
-
-    def _refit(self) -> None:
-        self._fitted_step, self._fitted_length = self._history[-1].step, len(self._history)
-        steps, values, sampling = (np.array(column) for column in zip(*self._history, strict=True))
-        if self._forecast and self._is_difference:
+    def _fit(self, step: int, numbers: list[int], is_first_week: bool = False) -> None:
+        table, series = self._table, np.array(numbers)
+        past = Histories([self._histories[number] for number in numbers])
+        wait = np.full(len(series), self._steps_in(DAY_MS))
+        if self._are_differences:
             # The level stays at 0 until an alert has shown that it is elsewhere.
-            level = float(values.mean()) if self._forecast.level else 0.0
-            self._forecast = Forecast.flat(level, steps, values, sampling)
+            forecast = Forecast.flat(past, past.mean(past.values) * (table["level"][series] != 0))
+            wait = np.minimum(wait, past.lengths)
         else:
-            self._forecast = Forecast.seasonal(self._step_ms, steps, values, sampling)
+            forecast = Forecast.seasonal(past, self._step_ms, is_first_week)
+        table["level"][series], table["effects"][series] = forecast.level, forecast.effects
+        table["has_forecast"][series], table["due_step"][series] = True, step + wait
+        has_moved = table["moved_step"][series] > past.steps[past.starts]
+        self._detector.expect(series, forecast.noise.at_new_level(has_moved))

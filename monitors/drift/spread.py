@@ -1,18 +1,21 @@
-"""A step's standard error, made safe to divide by."""
+"""A step's standard errors, made safe to divide by."""
+
+import numpy as np
+
+from monitors.arrays import Bools, Floats, Ints
 
 _MEMORY = 0.05
 
 
-class Spread:
-    """A few viewers often happen to agree, and so understate the error, even as 0."""
+def steadied(
+    usual: Floats, spread: Floats, viewers: Floats | Ints, is_count: Bools | bool
+) -> tuple[Floats, Floats]:
+    """The squared standard errors, and the usual spreads for the next step. At first those are 0.
 
-    def __init__(self, is_count: bool) -> None:
-        # A share of viewers is as uncertain as if one of them differed; any other, by a little.
-        self._floor = 1 if is_count else 1e-4
-        self._usual = 0.0
-
-    def sampling(self, spread: float, viewers: float) -> float:
-        """The squared standard error, given the variance over this step's viewers."""
-        usual = self._usual or spread
-        self._usual = usual + _MEMORY * (spread - usual)
-        return max(spread, usual, self._floor / viewers) / viewers
+    A few viewers often happen to agree, and so understate the error, even as 0.
+    """
+    usual = np.where(usual, usual, spread)
+    # A share of viewers is as uncertain as if one of them differed; any other, by a little.
+    floor = np.where(is_count, 1, 1e-4) / viewers
+    sampling = np.maximum(np.maximum(spread, usual), floor) / viewers
+    return sampling, usual + _MEMORY * (spread - usual)
