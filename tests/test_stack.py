@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -96,6 +97,14 @@ def test_compose_keeps_ports_on_loopback_and_has_no_default_password():
     ports = [port for service in services.values() for port in service.get("ports", [])]
     assert {port.split(":")[0] for port in ports} == {"127.0.0.1"}
     assert ":?" in services["grafana"]["environment"]["GF_SECURITY_ADMIN_PASSWORD"]
+
+
+def test_the_image_is_given_every_package():
+    wheel = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"][
+        "targets"
+    ]
+    let_in = (ROOT / "deploy" / "Dockerfile.dockerignore").read_text().split()
+    assert [name for name in wheel["wheel"]["packages"] if f"!{name}" not in let_in] == []
 
 
 def test_compose_accepts_the_file():
