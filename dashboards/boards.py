@@ -140,7 +140,7 @@ def _health() -> list[Panel]:
         figure(
             "Workers",
             "Those that Prometheus can reach.",
-            {"": 'count(feedskew_impressions_total{outcome="counted"})'},
+            {"": 'count(feedskew_impressions_total{outcome="counted"}) or vector(0)'},
         ),
         figure(
             "Latest window",

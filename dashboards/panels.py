@@ -1,6 +1,7 @@
 """The two kinds of panel that the dashboards are made of."""
 
 from collections.abc import Mapping
+from string import ascii_uppercase
 from typing import Any
 
 from grafana_foundation_sdk.builders import common, prometheus, stat, timeseries
@@ -24,7 +25,8 @@ Queries = Mapping[str, str]
 def chart(title: str, reading: str, queries: Queries, unit: str = PLAIN, across: int = 2) -> Panel:
     legend = common.VizLegendOptions().show_legend(True).placement(choices.LegendPlacement.BOTTOM)
     panel = timeseries.Panel().legend(legend.display_mode(choices.LegendDisplayMode.LIST))
-    return _described(panel.line_width(2).height(9), title, reading, queries, unit, across)
+    targets = _targets(queries)
+    return _described(panel.line_width(2).height(9), title, reading, targets, unit, across)
 
 
 def banded_chart(title: str, reading: str, legend: str, value: str, error: str) -> Panel:
@@ -42,14 +44,22 @@ def banded_chart(title: str, reading: str, legend: str, value: str, error: str) 
 
 
 def figure(title: str, reading: str, queries: Queries, unit: str = PLAIN, across: int = 4) -> Panel:
+    """The values at the end of the time range: over the range, a series that ended would stay."""
     last = common.ReduceDataOptions().calcs(["last"])
     panel = stat.Panel().reduce_options(last).color_mode(choices.BigValueColorMode.NONE)
-    return _described(panel.height(4), title, reading, queries, unit, across)
+    targets = [target.instant() for target in _targets(queries)]
+    return _described(panel.height(4), title, reading, targets, unit, across)
+
+
+def _targets(queries: Queries) -> list[Any]:
+    return [
+        prometheus.Dataquery().ref_id(letter).expr(promql).legend_format(legend)
+        for letter, (legend, promql) in zip(ascii_uppercase, queries.items(), strict=False)
+    ]
 
 
 def _described(
-    panel: Panel, title: str, reading: str, queries: Queries, unit: str, across: int
+    panel: Panel, title: str, reading: str, targets: list[Any], unit: str, across: int
 ) -> Panel:
-    for letter, (legend, promql) in zip("ABCDEFGH", queries.items(), strict=False):
-        panel.with_target(prometheus.Dataquery().ref_id(letter).expr(promql).legend_format(legend))
+    panel.targets(targets)
     return panel.title(title).description(reading).unit(unit).span(_FULL_WIDTH // across)

@@ -1,12 +1,14 @@
 """Creates or updates the dashboards and rules through the HTTP API of Grafana 12 and 13."""
 
 import json
+import re
 import urllib.error
 import urllib.request
 from collections.abc import Iterator
 from http import HTTPStatus
+from http.client import HTTPException
 from typing import Any
-from urllib.parse import quote, urljoin, urlsplit
+from urllib.parse import quote, urljoin
 
 from dashboards.boards import dashboards
 from dashboards.export import DATASOURCE_UID, FOLDER, datasource
@@ -54,8 +56,7 @@ def rule_group(source_uid: str) -> dict[str, Any]:
 
 class _Grafana:
     def __init__(self, url: str, token: str | None) -> None:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
+        if not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/\S*)?", url, re.I):
             raise FeedskewError("--url is Grafana's address, as in http://127.0.0.1:3000.")
         if not token or not token.strip().isprintable() or not token.isascii():
             raise FeedskewError("Put a service account's token in FEEDSKEW_GRAFANA_TOKEN.")
@@ -74,12 +75,17 @@ class _Grafana:
             with urllib.request.urlopen(request, timeout=_TIMEOUT_S) as response:
                 return json.load(response)
         except urllib.error.HTTPError as error:
+            if error.url != request.full_url:
+                raise FeedskewError(
+                    f"{self._url} redirects to {error.url}, where the token is not sent. Give "
+                    "Grafana's own address as --url."
+                ) from error
             if method == "GET" and error.code == HTTPStatus.NOT_FOUND:
                 return None
             answer = " ".join(error.read(300).decode(errors="replace").split())
             refusal = f"Grafana answered {method} {path} with {error.code} {answer}."
             raise FeedskewError(f"{refusal} {_WAYS_OUT.get(error.code, '')}".strip()) from error
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, HTTPException) as error:
             raise FeedskewError(
                 f"No Grafana answers at {self._url} ({error}). Check --url."
             ) from error

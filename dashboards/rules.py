@@ -20,9 +20,10 @@ class Rule:
     severity: str
     summary: str
     """`VALUE` stands for the series' value."""
+    digits: str = "%.3g"
 
     def _notes(self, value: str) -> dict[str, Any]:
-        summary = self.summary.replace("VALUE", f'{{{{ {value} | printf "%.3g" }}}}')
+        summary = self.summary.replace("VALUE", f'{{{{ {value} | printf "{self.digits}" }}}}')
         return {
             "for": self.wait,
             "labels": {"severity": self.severity},
@@ -101,6 +102,7 @@ RULES = (
         "15m",
         "warning",
         "The workers are VALUE records behind.",
+        digits="%.0f",
     ),
     Rule(
         "FeedskewNoFreshWindow",
@@ -109,6 +111,7 @@ RULES = (
         "10m",
         "critical",
         "The next window is VALUE seconds overdue.",
+        digits="%.0f",
     ),
     Rule(
         "FeedskewRejectedRecords",

@@ -44,6 +44,12 @@ def test_dashboards_fit_the_schemas(validate, board):
             validate(panel["fieldConfig"]["defaults"]["custom"], "timeseries", "FieldConfig")
 
 
+def test_a_figure_shows_no_series_that_has_ended():
+    panels = [panel for board in dashboards("source") for panel in board["panels"]]
+    asked = {(p["type"], target.get("instant", False)) for p in panels for target in p["targets"]}
+    assert asked == {("stat", True), ("timeseries", False)}
+
+
 def test_rules_fit_the_schemas(validate):
     group = rule_group("source")
     validate(group, "alerting", "RuleGroup")
@@ -82,6 +88,7 @@ class MockGrafana(BaseHTTPRequestHandler):
         length = int(self.headers.get("Content-Length", 0))
         status, answer = self.route(self.server.stored, json.loads(self.rfile.read(length) or "{}"))
         self.send_response(status)
+        self.send_header("Location", self.path.removeprefix("/old"))
         self.end_headers()
         self.wfile.write(json.dumps(answer).encode())
 
@@ -90,6 +97,8 @@ class MockGrafana(BaseHTTPRequestHandler):
     def route(self, stored, body):
         if self.headers["Authorization"] != "Bearer sesame":
             return 401, {"message": "Invalid API key"}
+        if self.path.startswith("/old/"):
+            return 301, {}
         path, creates = self.path, {"/api/folders": "/", "/api/datasources": "/uid/"}
         if self.command == "POST" and path in creates:
             if (path := path + creates[path] + body["uid"]) in stored:
@@ -142,4 +151,6 @@ def test_a_failed_push_says_why(grafana):
     assert_refused(wrong, "401", "FEEDSKEW_GRAFANA_TOKEN")
     assert "hunter2" not in wrong.stderr
     assert_refused(run(*push, "--datasource", "mine", env=TOKEN), "no data source")
+    for address, words in {f"{push[-1]}/old": "redirects", "http://127.0.0.1:x": "as in"}.items():
+        assert_refused(run(*push[:-1], address, "--datasource", "a", env=TOKEN), words, "--url")
     assert not stored

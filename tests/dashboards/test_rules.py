@@ -54,7 +54,7 @@ CASES = {
         {'lag_records{partition="0"}': "6000x20", 'lag_records{partition="1"}': "0 6000x20"},
         16,
         {},
-        "The workers are 1.2e+04 records behind.",
+        "The workers are 12000 records behind.",
     ),
     "FeedskewNoFreshWindow": (
         {"window_due_timestamp_seconds": "295x2 stale"},
