@@ -57,7 +57,7 @@ class Archive:
             os.fsync(file.fileno())
         with suppress(FileNotFoundError):  # another owner was quicker, and has tidied up
             draft.replace(target)
-        target.stat()
+        target.stat()  # raises if the draft went missing in any other way
         for folder in target.parents[:3]:
             descriptor = os.open(folder, os.O_RDONLY)
             try:

@@ -57,7 +57,8 @@ class Cluster:
     sasl: str | None = None
 
     def __post_init__(self) -> None:
-        if not all(re.fullmatch(r"[\w.:\[\]-]+:\d{1,5}", broker) for broker in self.brokers):
+        addresses = (re.fullmatch(r"[\w.:\[\]-]+:(\d{1,5})", broker) for broker in self.brokers)
+        if not all(parts and int(parts[1]) < 1 << 16 for parts in addresses):
             # Not repeated back: a URL may hold a password.
             raise FeedskewError("--kafka takes HOST:PORT, as in 127.0.0.1:9092.")
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", self.pipeline):

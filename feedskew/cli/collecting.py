@@ -125,10 +125,14 @@ def mastodon(options: CollectOptions, brokers: o.KafkaOptions, config: o.Config 
     collect(collection, lambda _: [MastodonViewer(login, options.credit) for login in logins])
 
 
-def _pairs(texts: list[str] | None, usage: str) -> dict[str, str]:
-    if not all("=" in text for text in texts or ()):
-        raise FeedskewError(usage)
-    return {name.strip(): value for name, _, value in (t.partition("=") for t in texts or ())}
+def _pairs(flag: str, texts: list[str] | None, usage: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for name, equals, value in (text.partition("=") for text in texts or ()):
+        if not equals or not (name := name.strip()):
+            raise FeedskewError(f"{flag} takes {usage}.")
+        if pairs.setdefault(name, value) != value:
+            raise FeedskewError(f"{flag} gives {name} two values, and it can have one. Drop one.")
+    return pairs
 
 
 @commands.command()
@@ -164,9 +168,9 @@ def relay(
     from streams.relay.sorting import Sorter
 
     sorter = Sorter(
-        _pairs(column, "--column takes NAME=PATH, as in viewer=user.id."),
+        _pairs("--column", column, "NAME=PATH, as in viewer=user.id"),
         feed.split(",") if feed else (),
-        _pairs(where, "--where takes PATH=VALUE, as in type=feed_served."),
+        _pairs("--where", where, "PATH=VALUE, as in type=feed_served"),
         sample,
     )
     relay(from_topic, sorter, brokers.cluster(), partitions, start, once)

@@ -61,13 +61,14 @@ def _read(path: Path) -> dict[int, list[_Row]]:
     windows = defaultdict(list)
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            for row in csv.DictReader(file):
+            lines = filter(None, csv.reader(file))
+            header = next(lines, [])
+            for line in lines:
+                row = dict(zip(header, line, strict=True))
                 for column in WINDOW_COLUMNS:
                     float(row[column] or 0)
-                labels = {name: from_cell(row[name]) for name in ("feed", "trait")}
-                windows[int(datetime.fromisoformat(row["window_end"]).timestamp())].append(
-                    row | labels
-                )
+                row |= {name: from_cell(row[name]) for name in ("feed", "trait")}
+                windows[int(datetime.fromisoformat(row["window_end"]).timestamp())].append(row)
     except (OSError, KeyError, ValueError, csv.Error) as error:
         raise FeedskewError(
             f"Cannot read {path} as monitor writes it ({error!r}). Give the --out of a run."

@@ -27,8 +27,6 @@ class Sink(Protocol):
     def deliver_again(self, delivery: Delivery) -> None:
         """After a kill, which may have come before, during or after `deliver`."""
 
-    def close(self) -> None: ...
-
 
 def open_private(path: Path, flags: int) -> int:
     """A descriptor of a file that only its owner can read."""
@@ -67,9 +65,6 @@ class FileSink:
             self._append(lines[len(written) :])
         elif lines not in written:
             self.deliver(delivery)
-
-    def close(self) -> None:
-        pass
 
     def _size(self) -> int:
         return self._path.stat().st_size if self._path.exists() else 0

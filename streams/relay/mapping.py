@@ -25,8 +25,6 @@ class FieldMap:
     """Passes on the standard columns and those that are named. The rest stays behind."""
 
     def __init__(self, columns: Mapping[str, str], feed: Sequence[str]) -> None:
-        if not all(columns):
-            raise FeedskewError("--column takes NAME=PATH, as in viewer=user.id.")
         if feed and "feed" in columns:
             raise FeedskewError("Give --feed or --column feed=PATH, not both.")
         self._paths = {name: parse_path(path) for name, path in columns.items() if path}

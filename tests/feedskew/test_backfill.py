@@ -2,6 +2,7 @@
 
 import re
 
+from monitors.metrics import WINDOW_COLUMNS
 from tests.support.paths import EXAMPLE, EXAMPLE_OPTIONS
 from tests.support.processes import assert_refused, eventually, prometheus, run
 
@@ -29,3 +30,9 @@ def test_windows_show_from_their_end_until_the_next(prometheus_tools, tmp_path):
 
 def test_a_folder_without_results_is_refused(prometheus_tools, tmp_path):
     assert_refused(run("backfill", tmp_path), "windows.csv")
+
+
+def test_a_file_that_was_cut_short_is_refused(prometheus_tools, tmp_path):
+    header = ",".join(["window_end", "feed", "trait", *WINDOW_COLUMNS])
+    (tmp_path / "windows.csv").write_text(f"{header}\n2024-05-01T10:00:00Z,ranked")
+    assert_refused(run("backfill", tmp_path), "as monitor writes it")

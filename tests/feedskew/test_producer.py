@@ -11,6 +11,7 @@ import pytest
 from deploy.local_kafka import LocalKafka, free_port
 from feedskew import FeedskewError
 from feedskew.producer import Producer
+from streams.cluster import Cluster
 from streams.outbox import Counts
 from tests.support import traffic
 from tests.support.pipelines import PipelineUnderTest
@@ -112,5 +113,7 @@ else:
 def test_wrong_settings_fail_at_start_up():
     with pytest.raises(FeedskewError, match="HOST:PORT"):
         Producer("nowhere")
+    with pytest.raises(FeedskewError, match="HOST:PORT"):
+        Cluster("127.0.0.1:90920")
     with pytest.raises(FeedskewError, match="buffer_mb"):
         Producer("127.0.0.1:1", buffer_mb=0)

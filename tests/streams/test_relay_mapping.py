@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from feedskew import FeedskewError
 from streams.relay.sorting import Sorter
+from tests.streams.collect.conftest import invoke
 
 PAGE = {"viewer": "user.id", "author": "page.posts[].by.id", "via": "page.posts[].shared.by"}
 
@@ -115,3 +116,15 @@ def test_other_events_are_skipped_whatever_their_shape():
 def test_bad_options(columns, options, words):
     with pytest.raises(FeedskewError, match=words):
         Sorter(columns, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--where", "type=home", "--where", "type=search"], "gives type two values"),
+        (["--column", "=user.id"], "NAME=PATH"),
+        (["--where", "type"], "PATH=VALUE"),
+    ],
+)
+def test_bad_pairs_are_refused_before_connecting(options, words):
+    invoke("relay", "--from", "served", *options, fails=words)
