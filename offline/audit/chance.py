@@ -18,11 +18,12 @@ from monitors.traits import UNLABELLED
 
 def with_chance(viewers: pa.Table, study: Study) -> pa.Table:
     authors = np.asarray(viewers["labelled_authors"])
+    traits = np.asarray(pc.index_in(viewers["trait"], pa.array(study.traits, pa.string())))
     abs_blocal, illusion = np.full((2, len(viewers)), np.nan)
-    for index, (trait, p) in enumerate(zip(study.traits, study.prevalence, strict=True)):
+    for index, p in enumerate(study.prevalence):
         if p is None:
             continue
-        rows = np.flatnonzero(np.asarray(pc.equal(viewers["trait"], trait)) & (authors > 0))
+        rows = np.flatnonzero((traits == index) & (authors > 0))
         distinct, which = np.unique(authors[rows], return_inverse=True)
         accounts = None
         if study.accounts and not study.settings.prevalence:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from offline.output import Output
 from offline.statistics import Sample, level
 from offline.tables import COUNT, LEVEL_COLUMNS, TEXT, groups, table_of
 
-# Iterative imputation fits a model for each viewer, so a large feed is sampled.
+# Iterative imputation fits a model for each viewer with a gap, so a large feed is sampled.
 MAX_VIEWERS = 40
 
 _COLUMNS = {"trait": TEXT, "feed": TEXT, "method": TEXT, "filled": COUNT} | LEVEL_COLUMNS
@@ -40,32 +39,31 @@ def store_imputed_trends(output: Output, study: Study, feeds: Sequence[str], see
         step = np.round((seconds - seconds.min()) / step_s).astype(int)
         shares = np.full((step.max() + 1, viewer.max() + 1), np.nan)
         shares[step, viewer] = own["author_share"]
-        for method, filled in _filled(shares, seed):
+        for method, filled in _filled(shares):
             slopes = _slopes(filled) * 86_400 / step_s
             gaps = int(np.isnan(shares).sum() - np.isnan(filled).sum())
             rows.append((*key, method, gaps, *level(Sample.in_order(slopes))))
     output.store("imputed_trends", table_of(rows, _COLUMNS))
 
 
-def _filled(shares: Floats, seed: int) -> Iterator[tuple[str, Floats]]:
+def _filled(shares: Floats) -> Iterator[tuple[str, Floats]]:
     """`shares` has a row for each step and a column for each viewer."""
     known = ~np.isnan(shares)
     inside = np.maximum.accumulate(known) & np.maximum.accumulate(known[::-1])[::-1]
     yield "none", shares
-    if (inside == known).all():
+    if not (has_gap := (inside & ~known).any(axis=0)).any():
         return
-    for method, imputer in _imputers(seed).items():
-        with warnings.catch_warnings(action="ignore"):  # that a few rounds did not converge
-            yield method, np.where(inside, imputer.fit_transform(shares), np.nan)
-
-
-def _imputers(seed: int) -> dict[str, Any]:
     from sklearn.experimental import enable_iterative_imputer  # noqa: F401
     from sklearn.impute import IterativeImputer, SimpleImputer
 
-    simple = {name: SimpleImputer(strategy=name) for name in ("mean", "median", "most_frequent")}
-    iterative = IterativeImputer(max_iter=3, min_value=0, max_value=1, random_state=seed % 2**32)
-    return simple | {"iterative": iterative}
+    for method in ("mean", "median", "most_frequent"):
+        yield method, np.where(inside, SimpleImputer(strategy=method).fit_transform(shares), np.nan)
+    # A viewer with no gap needs no model. As a predictor, it has its mean wherever it is absent.
+    given = np.where(known | has_gap, shares, np.nanmean(shares, axis=0))
+    imputer = IterativeImputer(max_iter=3, min_value=0, max_value=1, skip_complete=True)
+    with warnings.catch_warnings(action="ignore"):  # that a few rounds did not converge
+        filled = imputer.fit_transform(given)
+    yield "iterative", np.where(inside, filled, np.nan)
 
 
 def _slopes(shares: Floats) -> Floats:

@@ -10,7 +10,7 @@ import pyarrow.csv
 import pytest
 
 import feedskew
-from offline.audit import shards
+from offline.audit import imputation, shards
 from tests.offline.puppets import DAY_MS, START_MS, Puppets
 from tests.support.browser import opened_report
 from tests.support.paths import EXAMPLE, EXAMPLE_OPTIONS
@@ -239,6 +239,15 @@ def test_equal_depth_takes_the_first_by_position_and_in_network_only_follows():
     follows = {"follower": ["u"], "followed": ["a"]}
     kept = feedskew.audit(seen, follows=follows, in_network=True)["viewer_days"]
     assert [(row["viewer"], row["impressions"]) for row in kept.to_pylist()] == [("u", 3)]
+
+
+def test_iterative_filling_follows_the_other_viewers_and_only_inside_a_span():
+    truth = np.random.default_rng(0).uniform(0.2, 0.8, (30, 1)) + np.array([0, 0.1, -0.1])
+    shares = truth.copy()
+    shares[[7, 20], 0] = shares[:2, 2] = np.nan
+    truth[:2, 2] = np.nan
+    filled = dict(imputation._filled(shares))["iterative"]
+    assert filled == pytest.approx(truth, abs=0.01, nan_ok=True)
 
 
 def test_amplification_is_reach_over_the_baselines():
