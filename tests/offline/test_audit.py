@@ -11,6 +11,7 @@ import pytest
 
 import feedskew
 from offline.audit import imputation, shards
+from offline.audit.report.findings import _compared
 from tests.offline.puppets import DAY_MS, START_MS, Puppets
 from tests.support.browser import opened_report
 from tests.support.paths import EXAMPLE, EXAMPLE_OPTIONS
@@ -248,6 +249,15 @@ def test_iterative_filling_follows_the_other_viewers_and_only_inside_a_span():
     truth[:2, 2] = np.nan
     filled = dict(imputation._filled(shares))["iterative"]
     assert filled == pytest.approx(truth, abs=0.01, nan_ok=True)
+
+
+@pytest.mark.parametrize(("low", "p_value"), [(0.002, 0.02), (-0.002, 0.1)])
+def test_a_difference_lost_to_holms_correction_is_explained(low, p_value):
+    pair = {"feed_a": "x", "feed_b": "y", "segment_a": None, "segment_b": None}
+    pair |= {"difference": 0.009, "low": low, "high": 0.016, "p_value": p_value, "p_adjusted": 0.19}
+    text = _compared("blocal", [pair], "feeds")
+    assert "no difference is shown" in text
+    assert ("after allowing for the other pairs" in text) == (low > 0)
 
 
 def test_amplification_is_reach_over_the_baselines():

@@ -124,10 +124,12 @@ def _compared(measure: str, pairs: list[Row], things: str) -> str:
     found = sorted(filter(differs, tested), key=lambda pair: -abs(pair["difference"]))
     if len(pairs) == 1 and not found:
         a, b = sides(pairs[0])
+        # Or an interval that excludes 0 would seem to contradict its p.
+        adjusted = " after allowing for the other pairs compared" * excludes_zero(pairs[0])
         return (
             f"{term.title}: no difference is shown. Against “{b}”, “{a}” is at "
-            f"{estimate(pairs[0], term.signed, 'difference')}, {p_phrase(pairs[0])}. A real "
-            "difference within that range remains possible."
+            f"{estimate(pairs[0], term.signed, 'difference')}, {p_phrase(pairs[0])}{adjusted}. "
+            "A real difference within that range remains possible."
         )
     if not found:
         among = f"among the {counted(len(tested), 'pair')} of {things} that could be tested"
