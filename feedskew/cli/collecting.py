@@ -125,14 +125,11 @@ def mastodon(options: CollectOptions, brokers: o.KafkaOptions, config: o.Config 
     collect(collection, lambda _: [MastodonViewer(login, options.credit) for login in logins])
 
 
-def _pairs(flag: str, texts: list[str] | None, usage: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for name, equals, value in (text.partition("=") for text in texts or ()):
-        if not equals or not (name := name.strip()):
-            raise FeedskewError(f"{flag} takes {usage}.")
-        if pairs.setdefault(name, value) != value:
-            raise FeedskewError(f"{flag} gives {name} two values, and it can have one. Drop one.")
-    return pairs
+def _pairs(texts: list[str] | None, usage: str) -> list[tuple[str, str]]:
+    parts = [text.partition("=") for text in texts or ()]
+    if not all(name.strip() and equals for name, equals, _ in parts):
+        raise FeedskewError(usage)
+    return [(name.strip(), value) for name, _, value in parts]
 
 
 @commands.command()
@@ -167,10 +164,9 @@ def relay(
     from feedskew.commands.relay import relay
     from streams.relay.sorting import Sorter
 
-    sorter = Sorter(
-        _pairs("--column", column, "NAME=PATH, as in viewer=user.id"),
-        feed.split(",") if feed else (),
-        _pairs("--where", where, "PATH=VALUE, as in type=feed_served"),
-        sample,
-    )
+    columns = _pairs(column, "--column takes NAME=PATH, as in viewer=user.id.")
+    wanted = _pairs(where, "--where takes PATH=VALUE, as in type=feed_served.")
+    if len(dict(wanted)) < len({*wanted}):
+        raise FeedskewError("Every --where must hold, so a path cannot have two values. Drop one.")
+    sorter = Sorter(dict(columns), feed.split(",") if feed else (), dict(wanted), sample)
     relay(from_topic, sorter, brokers.cluster(), partitions, start, once)

@@ -121,7 +121,7 @@ def test_bad_options(columns, options, words):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["--where", "type=home", "--where", "type=search"], "gives type two values"),
+        (["--where", "type=home", "--where", "type=search"], "cannot have two values"),
         (["--column", "=user.id"], "NAME=PATH"),
         (["--where", "type"], "PATH=VALUE"),
     ],
