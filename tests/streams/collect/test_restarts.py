@@ -5,6 +5,7 @@ import threading
 from contextlib import closing
 
 import pytest
+from kafka import KafkaConsumer, TopicPartition
 
 from streams.cluster import Cluster
 from streams.collect.journal import Journal
@@ -24,6 +25,19 @@ class Killed(BaseException):
 
 def kill(*_):
     raise Killed
+
+
+def settled(pipeline):
+    """The one partition's values. A broker answers a commit before readers can see it."""
+    log = [TopicPartition(pipeline.topic("impressions"), 0)]
+
+    def end(level):
+        consumer = KafkaConsumer(bootstrap_servers=pipeline.address, isolation_level=level)
+        with closing(consumer):
+            return consumer.end_offsets(log)
+
+    eventually(lambda: end("read_committed") == end("read_uncommitted"))
+    return [record.value.decode() for record in pipeline.records("impressions")]
 
 
 def test_a_file_is_whole_after_a_kill_at_any_byte(tmp_path):
@@ -59,7 +73,7 @@ def test_kafka_holds_a_delivery_once_after_a_kill_at_any_step(pipeline, tmp_path
                 journal.recover(FileSink(tmp_path / "other.jsonl"))
             with closing(KafkaSink(cluster, journal.identity)) as sink:
                 journal.recover(sink)
-        assert [record.value.decode() for record in pipeline.records("impressions")] == PAGES * done
+        assert settled(pipeline) == PAGES * done
 
 
 def test_a_commit_that_is_never_answered_is_asked_about(pipeline, monkeypatch):
@@ -71,7 +85,7 @@ def test_a_commit_that_is_never_answered_is_asked_about(pipeline, monkeypatch):
         commit = sink._producer.commit_transaction
         sink._producer.commit_transaction = lambda: commit() or released.wait()
         sink.deliver(Delivery(sink.receipt(), "ann", PAGES))
-    assert [record.value.decode() for record in pipeline.records("impressions")] == PAGES
+    assert settled(pipeline) == PAGES
 
 
 def test_both_collectors_feed_a_worker_through_kills(bluesky, mastodon, pipeline):
