@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from feedskew.plan import Plan
+from monitors.arrays import Ints
 from monitors.errors import FeedskewError
 from monitors.local import LocalMonitor, Published
-from monitors.study import Rows, Study
+from monitors.rows import Rows
+from monitors.study import Study
 from replay.pacing import paced, read_ahead
 from replay.readers.files import Table
 from replay.readers.history import Arrivals, History
@@ -57,7 +59,7 @@ def encoded(
 ) -> Iterator[tuple[Rows, Arrivals]]:
     def encode(part: Arrivals) -> tuple[Rows, Arrivals]:
         try:
-            return strictly_encoded(study, part.batch), part
+            return strictly_encoded(study, part.batch, part.arrival_ms), part
         except FeedskewError:
             history.require_labels(study.settings.traits)  # to say which line it is
             raise
@@ -65,8 +67,8 @@ def encoded(
     return read_ahead(map(encode, arrivals))
 
 
-def strictly_encoded(study: Study, batch: pa.RecordBatch) -> Rows:
-    rows = study.encode(batch)
+def strictly_encoded(study: Study, batch: pa.RecordBatch, apart: Ints | None = None) -> Rows:
+    rows = study.encode(batch, apart)
     for complaint in study.complaints(batch, rows).values():
         raise FeedskewError(f"In the impressions, {complaint}. Correct that cell or empty it.")
     return rows

@@ -79,7 +79,7 @@ class StreamRun:
     ) -> Iterator[Published]:
         rows = screened(self.monitor.study, batch, block)
         # One wrong clock would otherwise close every window up to its date.
-        rows.reject(rows.time_ms > time.time() * 1000 + FUTURE_TOLERANCE_MS, Outcome.FUTURE)
+        rows.reject(rows.pages.time_ms > time.time() * 1000 + FUTURE_TOLERANCE_MS, Outcome.FUTURE)
         published = self.monitor.add_stream(rows)
         for rejection in rejections(rows, block.places - 1, block.problems):
             line = numbers[rejection.record]

@@ -7,8 +7,9 @@ import pyarrow as pa
 
 from monitors.arrays import Bytes, Keys, Slots
 from monitors.errors import FeedskewError
-from monitors.hashtable import HashTable
+from monitors.hashtable import Numbering
 from monitors.ids import id_keys
+from monitors.native import kernel
 from monitors.settings import Settings
 from monitors.traits import NEGATIVE, NOT_A_NUMBER, POSITIVE, UNLABELLED, Trait
 
@@ -22,10 +23,10 @@ class Accounts:
             raise FeedskewError("The accounts table has no rows. Check --accounts.")
         ids = table["account"].combine_chunks()
         keys = id_keys(ids)
-        is_first = HashTable().count(np.zeros(len(keys), np.uint32), keys, 1) == 1
+        self._numbers = Numbering()
+        is_first = self._numbers.add(keys)
         first_rows, repeats = np.flatnonzero(is_first), np.flatnonzero(~is_first)
         self.example: str = ids[0].as_py()
-        self._numbers = HashTable.of(keys[first_rows], np.arange(1, len(first_rows) + 1))
         self.labels: Bytes = np.empty((len(self) + 1, len(settings.traits)), np.uint8)
         self.labels[0] = NEGATIVE if settings.unlisted == "negative" else UNLABELLED
         self.prevalence: list[float] = []
@@ -47,10 +48,23 @@ class Accounts:
             self.prevalence.append(_prevalence(trait, labels[first_rows], cells, settings))
 
     def __len__(self) -> int:
-        return self._numbers.size
+        return len(self._numbers)
 
     def numbers(self, keys: Keys) -> Slots:
-        return self._numbers.get(keys)
+        return self._numbers.of(keys)
+
+    def labels_of(self, numbers: Slots) -> Bytes:
+        """As `labels[numbers]`, in a fifth of the time."""
+        labels = np.empty((len(numbers), self.labels.shape[1]), np.uint8)
+        _take(self.labels, numbers, labels)
+        return labels
+
+
+@kernel
+def _take(table: Bytes, numbers: Slots, labels: Bytes) -> None:
+    for trait in range(table.shape[1]):
+        for row in range(len(numbers)):
+            labels[row, trait] = table[numbers[row], trait]
 
 
 def _prevalence(trait: Trait, labels: Bytes, cells: pa.StringArray, settings: Settings) -> float:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from monitors.accounts import Accounts
 from monitors.arrays import Bools, Bytes, Ints, Keys, Slots
-from monitors.hashtable import HashTable
+from monitors.hashtable import Numbering
 from monitors.ids import id_keys
 from monitors.native import kernel
 from monitors.traits import POSITIVE, UNLABELLED
@@ -41,7 +41,7 @@ class Follows:
         held = [*map(_Piece.of, pieces)]
         listed = [piece.followers.dictionary for piece in held]
         followers = np.array(pa.chunked_array(listed, pa.uint64()).unique())
-        self._numbers = HashTable.of(followers, np.arange(1, len(followers) + 1))
+        self._numbers = Numbering(followers)
         self._followed, self._starts = self._sorted_by_follower(held)
         self.totals: Ints = self._totals(accounts)
         """Indexed by follower number, trait, and `FOLLOWED` or one of its like."""
@@ -50,7 +50,7 @@ class Follows:
         return len(self._followed)
 
     def numbers(self, viewers: Keys) -> Slots:
-        return self._numbers.get(viewers)
+        return self._numbers.of(viewers)
 
     def contains(self, viewers: Keys, authors: Keys) -> Bools:
         """Whether each viewer follows the author beside it."""
@@ -76,7 +76,7 @@ class Follows:
 
     def _sorted_by_follower(self, pieces: list[_Piece]) -> tuple[Keys, Ints]:
         """Each follower's distinct keys in ascending order, and where each follower's begin."""
-        sizes = np.zeros(self._numbers.size + 1, np.int64)
+        sizes = np.zeros(len(self._numbers) + 1, np.int64)
         for followers, _ in pieces:
             sizes[self.numbers(np.array(followers.dictionary))] += np.bincount(followers.indices)
         starts = np.concatenate([[0], np.cumsum(sizes)])

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from monitors.arrays import Bytes, Ints, Keys
+from monitors.arrays import Bools, Bytes, Ints, Keys
 from monitors.native import kernel, word_at
 
 NO_ID = np.uint64(0)
@@ -41,12 +41,43 @@ def by_run(ids: pa.StringArray, keys: Keys) -> tuple[pa.StringArray, Ints]:
     return ids.take(edges[:-1]), np.diff(edges)
 
 
-def coded(names: pa.StringArray) -> pa.DictionaryArray:
-    """As `dictionary_encode`, but quicker where names come in runs."""
-    heads, lengths = by_run(names, id_keys(names))
-    codes = heads.dictionary_encode(null_encoding="encode")
-    indices = np.asarray(codes.indices).repeat(lengths)
-    return pa.DictionaryArray.from_arrays(indices, codes.dictionary, safe=False)
+def run_edges(*columns: pa.Array | Ints) -> Ints:
+    """Where each run of rows that agree in every column starts, and where the last one ends."""
+    is_edge = np.zeros(len(columns[0]) + 1, np.bool_)
+    is_edge[0] = is_edge[-1] = True
+    for column in columns:
+        if isinstance(column, pa.StringArray):
+            _mark_changes(*text_buffers(column), is_edge)
+        else:
+            codes = np.asarray(column.indices) if isinstance(column, pa.DictionaryArray) else column
+            is_edge[1:-1] |= codes[1:] != codes[:-1]
+    return np.flatnonzero(is_edge)
+
+
+@kernel
+def is_same_text(data: Bytes, start: Any, other: Bytes, other_start: Any, length: Any) -> bool:
+    differences = np.uint64(0)
+    if length < 8:
+        for byte in range(length):
+            differences |= np.uint64(data[start + byte] ^ other[other_start + byte])
+        return not differences
+    byte = 0
+    while byte < length - 8 and not differences:
+        differences = word_at(data, start + byte) ^ word_at(other, other_start + byte)
+        byte += 8
+    last = length - 8
+    return not differences | (word_at(data, start + last) ^ word_at(other, other_start + last))
+
+
+@kernel
+def _mark_changes(offsets: Offsets, data: Bytes, is_edge: Bools) -> None:
+    for row in range(1, len(offsets) - 1):
+        if not is_edge[row]:
+            before, start = np.int64(offsets[row - 1]), np.int64(offsets[row])
+            is_as_long = offsets[row + 1] - start == start - before
+            is_edge[row] = not (
+                is_as_long and is_same_text(data, start, data, before, start - before)
+            )
 
 
 @kernel
@@ -64,8 +95,8 @@ def _hash(offsets: Offsets, data: Bytes, keys: Keys) -> None:
         key = scramble(np.uint64(end - start))
         last_word = np.uint64(0)
         if end - start >= 8:
-            for position in range(start, end - 8, 8):
-                key = scramble(key ^ word_at(data, position))
+            while start < end - 8:
+                key, start = scramble(key ^ word_at(data, start)), start + 8
             last_word = word_at(data, end - 8)
         else:
             for position in range(start, end):

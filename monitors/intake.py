@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from monitors.arrays import Bools
+from monitors.arrays import Bools, Slots
+from monitors.native import kernel
 from monitors.outcomes import Outcome, outcome_counts
-from monitors.study import Rows, Study
+from monitors.rows import Rows
+from monitors.study import Study
 from monitors.traits import POSITIVE
 
 
@@ -25,13 +27,16 @@ class Intake:
         return int(np.count_nonzero(self._accounts_seen[1:]))
 
     def note(self, rows: Rows, is_new: Bools | None = None) -> None:
-        """Rows that are not new have been counted elsewhere."""
-        self.outcomes += outcome_counts(rows.outcome if is_new is None else rows.outcome[is_new])
+        """Pages that are not new have been counted elsewhere."""
+        new = rows.outcome
+        if is_new is not None and not is_new.all():
+            new = new[rows.pages.by_row(is_new)]
+        self.outcomes += outcome_counts(new)
         if (accepted := rows.accepted).any():
-            latest = rows.time_ms.max(initial=self.event_time_ms or 0, where=accepted)
-            self.event_time_ms = int(latest)
+            times = rows.pages.time_ms[rows.accepted_pages]
+            self.event_time_ms = int(times.max(initial=self.event_time_ms or 0))
         if rows.account is not None:
-            self._accounts_seen[rows.account[rows.counted]] = True
+            _mark(self._accounts_seen, rows.account, rows.counted)
         elif not self._positives_seen.all() and self._study.labels_on_impressions:
             self._positives_seen |= (rows.labels[accepted] == POSITIVE).any(axis=0)
 
@@ -52,3 +57,9 @@ class Intake:
                 "if the labels are in a table."
             )
         return None
+
+
+@kernel
+def _mark(seen: Bools, accounts: Slots, counted: Bools) -> None:
+    for row in range(len(accounts)):
+        seen[accounts[row] * counted[row]] = True

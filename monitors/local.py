@@ -18,8 +18,9 @@ from monitors.drift.settings import DriftSettings
 from monitors.engine import Closed, Engine
 from monitors.intake import Intake
 from monitors.measures import window_table
+from monitors.rows import Rows
 from monitors.status import EngineStatus, Status
-from monitors.study import Rows, Study
+from monitors.study import Study
 from monitors.sums import Sums
 from monitors.timeline import Timeline
 from monitors.windows import DAWN
@@ -65,12 +66,12 @@ class LocalMonitor:
 
     def add_history(self, rows: Rows, arrival_ms: Ints, settled_ms: int) -> Iterator[Published]:
         """Rows in any order, of which no more will arrive before `settled_ms`."""
-        self._add(rows, arrival_ms)
+        self._add(rows, arrival_ms[rows.pages.starts])
         return self._close(self._windows.first_after(settled_ms) - 1)
 
     def add_stream(self, rows: Rows) -> Iterator[Published]:
         """The clock is the highest event time so far, less the grace, row by row."""
-        readings = np.where(rows.accepted, rows.time_ms - self._windows.grace_ms, DAWN)
+        readings = np.where(rows.accepted_pages, rows.pages.time_ms - self._windows.grace_ms, DAWN)
         clock_ms = np.maximum.accumulate(np.maximum(readings, self._clock_ms))
         self._clock_ms = int(clock_ms.max(initial=self._clock_ms))
         self._add(rows, clock_ms)
@@ -96,8 +97,9 @@ class LocalMonitor:
     def _add(self, rows: Rows, clock_ms: Ints) -> None:
         first_windows = rows.arrive(self._windows, self._windows.first_after(clock_ms))
         self.intake.note(rows)
-        self._last_window = int(first_windows.max(initial=self._last_window, where=rows.accepted))
-        shard = (rows.viewer_key >> np.uint64(48)).astype(np.uint16) % len(self._engines)
+        accepted = first_windows[rows.accepted_pages]
+        self._last_window = int(accepted.max(initial=self._last_window))
+        shard = (rows.pages.viewer_key >> np.uint64(48)).astype(np.uint16) % len(self._engines)
         with self._lock:
             self._on_each(lambda n: self._engines[n].add(rows, first_windows, shard == n))
 

@@ -14,6 +14,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 # How many rows ahead a loop asks for memory: enough to hide one trip to RAM.
 LOOKAHEAD = 16
 
+_VECTOR = ir.VectorType(ir.IntType(8), 16)
+
 
 def kernel(function: _Function) -> _Function:
     """Compile on first use, cache on disk, and run without the GIL.
@@ -54,6 +56,50 @@ def _word_at(_: Any, data: Any, index: Any) -> Any:
     return types.uint64(data, index), generate
 
 
+def _section(_: Any, array: Any, start: Any, length: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        part = context.make_array(array)(context, builder, arguments[0])
+        part.data = _address(context, builder, signature, arguments)
+        part.nitems = context.cast(builder, arguments[2], length, types.intp)
+        part.shape = cgutils.pack_array(builder, [part.nitems])
+        return part._getvalue()
+
+    return array(array, start, length), generate
+
+
+def _sixteen_bytes(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """The address as that of a vector, and each further argument as a vector of that byte."""
+    vectors = [
+        builder.bitcast(_address(context, builder, signature, arguments), _VECTOR.as_pointer())
+    ]
+    for number in arguments[2:]:
+        byte = builder.trunc(number, _VECTOR.element)
+        first = builder.insert_element(_VECTOR(None), byte, cgutils.int32_t(0))
+        vectors.append(
+            builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, 16)(None))
+        )
+    return vectors
+
+
+def _bytes_equal(_: Any, array: Any, index: Any, byte: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, wanted = _sixteen_bytes(context, builder, signature, arguments)
+        matches = builder.icmp_unsigned("==", builder.load(address, align=1), wanted)
+        return builder.zext(builder.bitcast(matches, ir.IntType(16)), ir.IntType(64))
+
+    return types.uint64(array, index, byte), generate
+
+
+def _set_byte(_: Any, array: Any, index: Any, number: Any, byte: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address, chosen, new = _sixteen_bytes(context, builder, signature, arguments)
+        is_chosen = builder.icmp_unsigned("==", chosen, _VECTOR([*range(16)]))
+        changed = builder.select(is_chosen, new, builder.load(address, align=1))
+        builder.store(changed, address, align=1)
+
+    return types.void(array, index, number, byte), generate
+
+
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 """`prefetch(array, i)` starts to bring `array[i]` into the cache."""
 
@@ -61,3 +107,12 @@ trailing_zeros: Callable[[Any], Any] = numbers.trailing_zeros
 
 word_at: Callable[[Any, Any], Any] = intrinsic(_word_at)
 """`word_at(data, i)` is the eight bytes from `data[i]` as one integer."""
+
+section: Callable[[Any, Any, Any], Any] = intrinsic(_section)
+"""`section(array, i, n)` is `array[i : i + n]`, without the checks that cost more than its use."""
+
+bytes_equal: Callable[[Any, Any, Any], Any] = intrinsic(_bytes_equal)
+"""`bytes_equal(array, i, b)` has a bit for each of the 16 bytes from `array[i]` that is `b`."""
+
+set_byte: Callable[[Any, Any, Any, Any], None] = intrinsic(_set_byte)
+"""`set_byte(array, i, n, b)` writes all 16 with the `n`th as `b`, so that a read need not wait."""

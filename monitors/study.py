@@ -2,61 +2,22 @@
 
 import copy
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from monitors.accounts import Accounts
-from monitors.arrays import Bools, Bytes, Ints, Keys, Slots
+from monitors.arrays import Ints, Keys
 from monitors.errors import FeedskewError
 from monitors.follows import Follows
-from monitors.ids import NO_ID, coded, id_keys
+from monitors.ids import NO_ID, id_keys
 from monitors.outcomes import Outcome
+from monitors.rows import Pages, Rows
 from monitors.settings import Settings
 from monitors.traits import NOT_A_NUMBER
 from monitors.windows import Windows
-
-
-@dataclass
-class Rows:
-    """A batch of impressions as the engine wants them, one element for each."""
-
-    time_ms: Ints
-    viewer: pa.StringArray
-    viewer_key: Keys
-    feed: pa.DictionaryArray
-    author_key: Keys
-    account: Slots | None
-    labels: Bytes
-    followed: Bools
-    outcome: Bytes
-
-    def reject(self, where: Bools, reason: Outcome) -> None:
-        """Reject rows. One that is rejected already keeps its first reason."""
-        self.outcome[where & self.accepted] = reason
-
-    @property
-    def accepted(self) -> Bools:
-        return self.outcome < Outcome.EXPIRED.value
-
-    @property
-    def counted(self) -> Bools:
-        return self.outcome <= Outcome.LATE.value
-
-    def arrive(self, windows: Windows, first_open: Ints) -> Ints:
-        """Mark the late and the expired, given the first window open as each row arrives.
-
-        Returns the first window that each row counts in.
-        """
-        own = windows.first_after(self.time_ms)
-        late = own < first_open
-        if not late.any():
-            return own
-        self.reject(own + windows.span <= first_open, Outcome.EXPIRED)
-        self.outcome[late & self.counted] = Outcome.LATE
-        return np.maximum(own, first_open)
 
 
 class Study:
@@ -96,9 +57,10 @@ class Study:
             other.traits, other.prevalence, other.labels_on_impressions = [None], [None], False
         return other
 
-    def encode(self, batch: pa.RecordBatch) -> Rows:
-        """Credit, label and screen a batch with `time`, `viewer`, `author` and `feed`."""
-        viewers, authors = id_keys(batch["viewer"]), id_keys(batch["author"])
+    def encode(self, batch: pa.RecordBatch, apart: Ints | None = None) -> Rows:
+        """Credit, label and screen a batch. Rows that differ in `apart` share no page."""
+        pages = Pages.of(batch, apart)
+        viewers, authors = pages.by_row(pages.viewer_key), id_keys(batch["author"])
         outcome = np.zeros(len(batch), np.uint8)
         if self.settings.credit == "via" and batch["via"].null_count < len(batch):
             via = id_keys(batch["via"])
@@ -112,7 +74,7 @@ class Study:
         account = None
         if self.accounts:
             account = self.accounts.numbers(authors)
-            labels = self.accounts.labels.take(account, axis=0)
+            labels = self.accounts.labels_of(account)
         elif self.settings.traits:
             columns = [
                 trait.labels(batch[trait.column].cast(pa.string()))
@@ -121,17 +83,8 @@ class Study:
             labels = np.column_stack(columns)
         else:
             labels = np.zeros((len(batch), 1), np.uint8)
-        return Rows(
-            time_ms=np.asarray(batch["time"].view(pa.int64()).fill_null(0)),
-            viewer=batch["viewer"],
-            viewer_key=viewers,
-            feed=coded(batch["feed"]),
-            author_key=authors,
-            account=account,
-            labels=labels,
-            followed=self.follows.contains(viewers, authors),
-            outcome=outcome,
-        )
+        followed = self.follows.contains(viewers, authors)
+        return Rows(pages, authors, account, labels, followed, outcome)
 
     def complaints(self, batch: pa.RecordBatch, rows: Rows) -> dict[int, str]:
         """By row of an encoded batch, why its label cannot be read."""

@@ -1,25 +1,25 @@
 """Rolling windows: impressions wait for their first window, count, and leave after their last."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from monitors.arrays import Bools, Ints
+from monitors.engine.chunk import Chunk
 from monitors.engine.roster import Roster
-from monitors.engine.tally import Chunk, Tally
+from monitors.engine.tally import Tally
 from monitors.engine.viewer_table import viewer_table
-from monitors.study import Rows, Study
+from monitors.rows import Rows
+from monitors.study import Study
 from monitors.sums import Sums
 from monitors.windows import DAWN
 
-# Large enough to hide the cost of a call, small enough for its scratch arrays to stay in cache.
-_LARGEST_CHUNK = 1 << 16
-_TINY_CHUNK = 1 << 10
+# Enough to hide the cost of a call, and few enough for their viewers' counters to stay in cache.
+_PAGES_IN_A_CHUNK = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Engine:
     def __init__(self, study: Study, last_closed: int = DAWN) -> None:
         self.study = study
         self.last_closed = last_closed
-        self.impressions_held = 0
+        self.impressions_held = self._chunk_bytes = 0
         self._windows = study.settings.windows
         self._roster = Roster()
         self._start_tallies()
@@ -54,9 +54,8 @@ class Engine:
 
     @property
     def nbytes(self) -> int:
-        rows = self.impressions_held * (13 + len(self.study.traits))
         tallies = {self._tally, self._step_tally}
-        return rows + self._roster.nbytes + sum(tally.nbytes for tally in tallies)
+        return self._chunk_bytes + self._roster.nbytes + sum(tally.nbytes for tally in tallies)
 
     @property
     def next_busy_window(self) -> int | None:
@@ -64,11 +63,12 @@ class Engine:
         return self.last_closed + 1 if self._counted else min(self._waiting, default=None)
 
     def add(self, rows: Rows, first_windows: Ints, among: Bools | bool = True) -> None:
-        """Take the counted rows, each with its first window, as `Rows.arrive` gives it."""
-        chosen = np.flatnonzero(rows.counted & among)
+        """Take the counted rows, given each page's first window, as `Rows.arrive` tells it."""
+        sizes = rows.on_each_page(rows.counted)
+        chosen = np.flatnonzero((sizes > 0) & among)
         if not len(chosen):
             return
-        first, steps = first_windows[chosen], rows.time_ms[chosen] // self._windows.step_ms
+        first, steps = first_windows[chosen], rows.pages.time_ms[chosen] // self._windows.step_ms
         lateness = first - steps - 1
         groups = (first - first.min()) * (lateness.max() + 1) + lateness
         if (groups[1:] < groups[:-1]).any():
@@ -76,15 +76,14 @@ class Engine:
             chosen, first, steps, groups = chosen[order], first[order], steps[order], groups[order]
         if first[0] <= self.last_closed:
             raise AssertionError("a row's first window is closed already")
-        slots = self._roster.admit(rows, chosen)
-        self.impressions_held += len(chosen)
+        slots = self._roster.admit(rows.pages, chosen)
         starts = np.flatnonzero(groups[1:] != groups[:-1]) + 1
-        cuts = sorted({*starts.tolist(), *range(0, len(chosen), _LARGEST_CHUNK), len(chosen)})
+        cuts = sorted({*starts.tolist(), *range(0, len(chosen), _PAGES_IN_A_CHUNK), len(chosen)})
         for start, stop in pairwise(cuts):
-            part = chosen[start:stop]
-            columns = rows.author_key[part], rows.labels.take(part, axis=0), rows.followed[part]
-            waiting = self._waiting[int(first[start])][int(steps[start])]
-            _append(waiting, Chunk(slots[start:stop].copy(), *columns))
+            pages = chosen[start:stop]
+            chunk = Chunk.of(rows, pages, sizes[pages], slots[start:stop])
+            chunk.append_to(self._waiting[int(first[start])][int(steps[start])])
+            self._hold(chunk, 1)
         self._count_waiting()
 
     def close(self, through: int, is_last: bool = False) -> Iterator[Closed]:
@@ -120,13 +119,17 @@ class Engine:
         if self._windows.span > 1:
             self._step_tally = Tally(self.study, self._roster)
 
+    def _hold(self, chunk: Chunk, sign: int) -> None:
+        self.impressions_held += sign * len(chunk.authors)
+        self._chunk_bytes += sign * chunk.nbytes
+
     def _count_waiting(self) -> None:
         for step, chunks in self._waiting.pop(self.last_closed + 1, {}).items():
             for chunk in chunks:
                 self._tally.count(chunk, 1)
                 if step == self.last_closed and self._step_tally is not self._tally:
                     self._step_tally.count(chunk, 1)
-                _append(self._counted[step], chunk)
+                chunk.append_to(self._counted[step])
 
     def _expire(self, step: int) -> None:
         self._step_tally.clear()
@@ -134,7 +137,7 @@ class Engine:
             if self._tally is not self._step_tally:
                 self._tally.count(chunk, -1)
             self._roster.release(chunk.slots)
-            self.impressions_held -= len(chunk.slots)
+            self._hold(chunk, -1)
         if self._roster.is_sparse:
             self._compact()
 
@@ -149,11 +152,3 @@ class Engine:
         for chunks in self._counted.values():
             for chunk in chunks:
                 self._tally.count(chunk, 1)
-
-
-def _append(chunks: list[Chunk], chunk: Chunk) -> None:
-    """Tiny chunks are joined, or a trickle of rows would cost more in objects than in data."""
-    if chunks and len(chunks[-1].slots) + len(chunk.slots) <= _TINY_CHUNK:
-        pairs: Iterable[Any] = zip(chunks.pop(), chunk, strict=True)
-        chunk = Chunk._make(np.concatenate(pair) for pair in pairs)
-    chunks.append(chunk)

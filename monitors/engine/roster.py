@@ -6,16 +6,18 @@ import numpy as np
 import pyarrow as pa
 
 from monitors.arrays import Bytes, Ints, Keys, Slots, Structs, grown
-from monitors.hashtable import HashTable, ask_for_bucket, find, insert, remove
-from monitors.ids import Offsets, text_buffers
-from monitors.native import LOOKAHEAD, kernel, prefetch, word_at
-from monitors.study import Rows
+from monitors.hashtable import find, insert, new_table, remove, values_in
+from monitors.ids import Offsets, is_same_text, text_buffers
+from monitors.native import LOOKAHEAD, kernel, prefetch
+from monitors.rows import Pages
 
 _MEMBER = np.dtype(
-    [("key", "u8"), ("rows", "i8"), ("name_start", "i8"), ("name_length", "u4"), ("feed", "u4")],
+    [("key", "u8"), ("pages", "i8"), ("name_start", "i8"), ("name_length", "u4"), ("feed", "u4")],
     align=True,
 )
 _FREE_SLOTS, _NAME_BYTES = range(2)
+_FEED_SALT = np.uint64(0xD6E8FEB86659FD93)
+_NOBODY = np.uint32(0xFFFFFFFF)
 _MIN_SLOTS = 64
 
 
@@ -45,21 +47,19 @@ class Roster:
     def is_sparse(self) -> bool:
         return len(self.members) > 4 * len(self) + 16 * _MIN_SLOTS
 
-    def admit(self, rows: Rows, chosen: Ints) -> Slots:
-        """The slot of each chosen row's viewer, held until each row is released."""
-        feeds = self._number_feeds(rows.feed, chosen)
-        keys, slots = rows.viewer_key[chosen], np.empty(len(chosen), np.uint32)
-        offsets, data = text_buffers(rows.viewer)
+    def admit(self, pages: Pages, chosen: Ints) -> Slots:
+        """The slot of each chosen page's viewer, held until each page is released."""
+        keys, feeds = pages.viewer_key[chosen], self._number_feeds(pages.feed, chosen)
+        slots = values_in(self._index, keys + feeds * _FEED_SALT) - np.uint32(1)
+        offsets, data = text_buffers(pages.viewer)
+        arrivals: tuple[Any, ...] = offsets, data, chosen, keys, feeds, slots
         done = 0
-        while True:
-            state = *self._state(), self._names
-            done = _admit(*state, offsets, data, chosen, keys, feeds, slots, done)
-            if done == len(chosen):
-                return slots
+        while (done := _admit(*self._state(), self._names, done, *arrivals)) < len(chosen):
             if self._used[_FREE_SLOTS]:
                 self._repack_names(room=int(np.diff(offsets).max()))
             else:
                 self._resize(len(self.members) * 3 // 2)
+        return slots
 
     def release(self, slots: Slots) -> None:
         _release(*self._state(), slots)
@@ -70,7 +70,7 @@ class Roster:
 
     def compact(self) -> Slots:
         """Close the gaps between slots. Returns the new number of each old slot."""
-        taken = self.members["rows"] > 0
+        taken = self.members["pages"] > 0
         self.members = self.members[taken]
         self._resize(len(self.members) * 3 // 2 + _MIN_SLOTS)
         self._repack_names(room=0)
@@ -81,9 +81,8 @@ class Roster:
         buffers = pa.py_buffer(offsets), pa.py_buffer(data)
         return pa.LargeStringArray.from_buffers(len(slots), *buffers).cast(pa.string())
 
-    def _state(self) -> tuple[Structs, Structs, Structs, Slots, Ints, Ints]:
-        index = self._index
-        return index.heads, index.entries, self.members, self._free, self._used, self._feed_sizes
+    def _state(self) -> tuple[Structs, Structs, Slots, Ints, Ints]:
+        return self._index, self.members, self._free, self._used, self._feed_sizes
 
     def _number_feeds(self, feeds: pa.DictionaryArray, chosen: Ints) -> Slots:
         codes = np.asarray(feeds.indices)[chosen]
@@ -102,16 +101,16 @@ class Roster:
 
     def _resize(self, capacity: int) -> None:
         self.members = grown(self.members, capacity)
-        taken = np.flatnonzero(self.members["rows"])
-        keys, feeds = self.members["key"][taken], self.members["feed"][taken]
-        self._index = HashTable.of(keys, taken + 1, feeds, room=capacity)
-        free = np.flatnonzero(self.members["rows"] == 0)[::-1]
+        taken = np.flatnonzero(self.members["pages"])
+        self._index = new_table(capacity)
+        _index_all(self._index, self.members, taken)
+        free = np.flatnonzero(self.members["pages"] == 0)[::-1]
         self._free = grown(free.astype(np.uint32), capacity)
         self._used[_FREE_SLOTS] = len(free)
 
     def _repack_names(self, room: int) -> None:
         """Drop the names of viewers who have left."""
-        taken = np.flatnonzero(self.members["rows"])
+        taken = np.flatnonzero(self.members["pages"])
         offsets, data = self._gather_names(taken)
         self.members["name_start"][taken] = offsets[:-1]
         self._names = grown(data, len(data) * 3 // 2 + room + len(self.members))
@@ -133,99 +132,91 @@ def _gather(names: Bytes, starts: Ints, offsets: Ints, data: Bytes) -> None:
 
 
 @kernel
-def _is_named(member: Any, names: Bytes, data: Bytes, start: Any, length: Any) -> bool:
-    if member["name_length"] != length:
-        return False
-    held, differences = member["name_start"], np.uint64(0)
-    if length < 8:
-        for byte in range(length):
-            differences |= np.uint64(names[held + byte] ^ data[start + byte])
-    else:
-        differences = word_at(names, held + length - 8) ^ word_at(data, start + length - 8)
-        for byte in range(0, length - 8, 8):
-            differences |= word_at(names, held + byte) ^ word_at(data, start + byte)
-    return not differences
+def _index_key(key: Any, feed: Any) -> Any:
+    return key + feed * _FEED_SALT
+
+
+@kernel
+def _index_all(index: Structs, members: Structs, slots: Ints) -> None:
+    for slot in slots:
+        insert(index, _index_key(members[slot]["key"], members[slot]["feed"]), slot + 1)
+
+
+@kernel
+def _is(member: Any, names: Bytes, feed: Any, name: Bytes) -> bool:
+    is_alike = member["feed"] == feed and member["name_length"] == len(name)
+    return is_alike and is_same_text(names, member["name_start"], name, 0, len(name))
+
+
+@kernel
+def _search(
+    index: Structs, members: Structs, names: Bytes, key: Any, feed: Any, name: Bytes
+) -> Any:
+    """A viewer's slot, or `_NOBODY`."""
+    namesakes = np.int64(0)
+    while True:
+        place = find(index, _index_key(key, feed), namesakes)
+        slot = np.uint32(index[place]["value"] - 1) if place else _NOBODY
+        if not place or _is(members[slot], names, feed, name):
+            return slot
+        namesakes += 1
 
 
 @kernel
 def _admit(
-    heads: Structs,
     index: Structs,
     members: Structs,
     free: Slots,
     used: Ints,
     feed_sizes: Ints,
     names: Bytes,
+    first: int,
     offsets: Offsets,
     data: Bytes,
     chosen: Ints,
     keys: Keys,
     feeds: Slots,
     slots: Slots,
-    first_row: int,
 ) -> int:
-    """Fill `slots` from `first_row` on, until a new viewer finds no room. Returns that row."""
-    for row in range(first_row, len(chosen)):
-        key, feed = keys[row], feeds[row]
-        if row + 2 * LOOKAHEAD < len(chosen) and key != keys[row - 1]:
-            far, near = row + 2 * LOOKAHEAD, row + LOOKAHEAD
-            ask_for_bucket(heads, index, feeds[far], keys[far])
-            place = find(heads, index, feeds[near], keys[near], np.int64(0))
-            prefetch(members, index[place]["count"] - 1)
-        start = np.int64(offsets[chosen[row]])
-        length = offsets[chosen[row] + 1] - start
-        is_same_page = row > 0 and key == keys[row - 1] and feed == feeds[row - 1]
-        if is_same_page and _is_named(members[slots[row - 1]], names, data, start, length):
-            slots[row] = slots[row - 1]
-            members[slots[row]]["rows"] += 1
-            continue
-        namesakes = np.int64(0)
-        while True:
-            place = find(heads, index, feed, key, namesakes)
-            slots[row] = index[place]["count"] - 1
-            if place < 0 or _is_named(members[slots[row]], names, data, start, length):
-                break
-            namesakes += 1
-        if place < 0:
-            if not used[_FREE_SLOTS] or used[_NAME_BYTES] + length > len(names):
-                return row
+    """Correct the guesses in `slots` until a new viewer finds no room. Returns that page."""
+    for page in range(first, len(chosen)):
+        if page + 2 * LOOKAHEAD < len(chosen):
+            prefetch(members, slots[page + 2 * LOOKAHEAD])
+            prefetch(names, members[min(slots[page + LOOKAHEAD], len(members) - 1)]["name_start"])
+        key, feed = keys[page], feeds[page]
+        name = data[offsets[chosen[page]] : offsets[chosen[page] + 1]]
+        if slots[page] == _NOBODY or not _is(members[slots[page]], names, feed, name):
+            slots[page] = _search(index, members, names, key, feed, name)
+        if slots[page] == _NOBODY:
+            if not used[_FREE_SLOTS] or used[_NAME_BYTES] + len(name) > len(names):
+                return page
             used[_FREE_SLOTS] -= 1
-            slots[row] = free[used[_FREE_SLOTS]]
-            insert(heads, index, feed, key, np.uint32(slots[row] + 1))
-            member = members[slots[row]]
+            slots[page] = free[used[_FREE_SLOTS]]
+            insert(index, _index_key(key, feed), slots[page] + 1)
+            member = members[slots[page]]
             member["key"], member["feed"] = key, feed
-            member["name_start"], member["name_length"] = used[_NAME_BYTES], length
-            for byte in range(length):
-                names[used[_NAME_BYTES] + byte] = data[start + byte]
-            used[_NAME_BYTES] += length
+            member["name_start"], member["name_length"] = used[_NAME_BYTES], len(name)
+            for byte in range(len(name)):
+                names[used[_NAME_BYTES] + byte] = name[byte]
+            used[_NAME_BYTES] += len(name)
             feed_sizes[feed] += 1
-        members[slots[row]]["rows"] += 1
+        members[slots[page]]["pages"] += 1
     return len(chosen)
 
 
 @kernel
 def _release(
-    heads: Structs,
-    index: Structs,
-    members: Structs,
-    free: Slots,
-    used: Ints,
-    feed_sizes: Ints,
-    slots: Slots,
+    index: Structs, members: Structs, free: Slots, used: Ints, feed_sizes: Ints, slots: Slots
 ) -> None:
-    for row in range(len(slots)):
-        if row + LOOKAHEAD < len(slots):
-            prefetch(members, slots[row + LOOKAHEAD])
-        member = members[slots[row]]
-        member["rows"] -= 1
-        if not member["rows"]:
-            namesakes = np.int64(0)
-            while True:
-                place = find(heads, index, member["feed"], member["key"], namesakes)
-                if index[place]["count"] == slots[row] + 1:
-                    break
+    for page in range(len(slots)):
+        prefetch(members, slots[min(page + LOOKAHEAD, len(slots) - 1)])
+        member = members[slots[page]]
+        member["pages"] -= 1
+        if not member["pages"]:
+            key, namesakes = _index_key(member["key"], member["feed"]), np.int64(0)
+            while index[find(index, key, namesakes)]["value"] != slots[page] + 1:
                 namesakes += 1
-            remove(heads, index, place)
-            free[used[_FREE_SLOTS]] = slots[row]
+            remove(index, find(index, key, namesakes))
+            free[used[_FREE_SLOTS]] = slots[page]
             used[_FREE_SLOTS] += 1
             feed_sizes[member["feed"]] -= 1

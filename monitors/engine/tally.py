@@ -1,28 +1,18 @@
 """Per-viewer counters over a set of impressions, with constant work to add or remove one."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from monitors.arrays import Bools, Bytes, Ints, Keys, Slots, Structs, grown
+from monitors.arrays import Bools, Bytes, Ints, Slots, Structs, grown
+from monitors.engine.chunk import Chunk
 from monitors.engine.counters import COUNTERS, contribute
 from monitors.engine.roster import Roster
-from monitors.hashtable import HashTable
+from monitors.engine.sightings import Sightings
 from monitors.native import LOOKAHEAD, kernel, prefetch
 from monitors.study import Study
 from monitors.sums import FIELDS, Sums
 from monitors.traits import POSITIVE, UNLABELLED
 
 _LABEL_SALT = np.uint64(0xD6E8FEB86659FD93)
-
-
-class Chunk(NamedTuple):
-    """Impressions as they are held until they expire: 13 bytes each, and one for each trait."""
-
-    slots: Slots
-    authors: Keys
-    labels: Bytes
-    followed: Bools
 
 
 class Tally:
@@ -42,13 +32,15 @@ class Tally:
         self._changed: Bools = np.zeros(0, np.bool_)
         self._summed: Ints = np.zeros(0, np.int64)
         self._sums: Ints = np.zeros((0, traits, FIELDS), np.int64)
-        self._times_seen = HashTable()  # (viewer, author) -> impressions
-        self._at_least = HashTable()  # (viewer, k) -> authors seen at least k times, for k >= 2
+        # An author under two labels is two authors, but only for the trait whose label changed.
+        apart = study.labels_on_impressions
+        groups = [[trait] for trait in range(traits)] if apart else [[*range(traits)]]
+        self._sightings = [(Sightings(), group) for group in groups]
 
     @property
     def nbytes(self) -> int:
-        parts = self.counters, self._changed, self._sums, self._times_seen, self._at_least
-        return sum(part.nbytes for part in parts)
+        arrays = self.counters.nbytes + self._changed.nbytes + self._sums.nbytes
+        return arrays + sum(sightings.nbytes for sightings, _ in self._sightings)
 
     def count(self, chunk: Chunk, sign: int) -> None:
         """Add impressions, or with a sign of -1 remove ones that were added."""
@@ -58,21 +50,22 @@ class Tally:
         fresh = np.empty(len(chunk.slots), np.int64)
         self._contribute(fresh[: _mark(self._changed, self.counters, chunk.slots, fresh)], -1)
 
-        traits = chunk.labels.shape[1]
-        if not self._study.labels_on_impressions:
-            self._count_for(0, traits, chunk.authors, chunk, sign)
-            return
-        # An author under two labels is two authors, but only for the trait whose label changed.
-        for trait in range(traits):
-            salt = (chunk.labels[:, trait] + np.uint64(4 * trait)) * _LABEL_SALT
-            self._count_for(trait, trait + 1, chunk.authors ^ salt, chunk, sign)
+        for number, (sightings, traits) in enumerate(self._sightings):
+            sightings.make_room(len(self.counters))
+            authors = chunk.authors
+            if self._study.labels_on_impressions:
+                authors = authors ^ (chunk.labels[:, number] * _LABEL_SALT)
+            repeats = sightings.count(chunk.slots, chunk.ends, authors, sign)
+            rows = chunk.slots, chunk.ends, chunk.labels, chunk.followed, *repeats
+            for trait in traits:
+                _update(self.counters, trait, *rows, sign)
 
     def sums(self) -> Sums:
         self._summed = np.flatnonzero(self._changed)
         self._contribute(self._summed, 1)
         self._changed[self._summed] = False
-        self._times_seen.trim()
-        self._at_least.trim()
+        for sightings, _ in self._sightings:
+            sightings.trim()
         names = self._roster.feeds
         feeds = sorted(np.flatnonzero(self._sums[:, 0, 0]).tolist(), key=names.__getitem__)
         return Sums([names[feed] for feed in feeds], self._sums[feeds])
@@ -81,8 +74,8 @@ class Tally:
         """Remove every impression, from a tally whose first `sums` were just taken."""
         self.counters.view(np.int64)[self._summed] = 0
         self._sums[:] = 0
-        self._times_seen.clear()
-        self._at_least.clear()
+        for sightings, _ in self._sightings:
+            sightings.clear()
 
     def follow_totals(self, slots: Ints) -> Ints:
         return self._follows[self._followers(slots)]
@@ -96,16 +89,6 @@ class Tally:
         if len(slots):
             viewers = slots, self._roster.members["feed"][slots], self._followers(slots)
             contribute(self._sums, self.counters, *viewers, self._follows, self._prevalence, sign)
-
-    def _count_for(self, first: int, stop: int, authors: Keys, chunk: Chunk, sign: int) -> None:
-        """Count for the traits from `first` to `stop`, which agree on who is one author."""
-        times = self._times_seen.count(chunk.slots, authors, sign)
-        owners, levels = np.empty_like(chunk.slots), np.empty_like(authors)
-        found = _repeated(chunk.slots, times, chunk.labels.shape[1], first, owners, levels)
-        peers = self._at_least.count(owners[:found], levels[:found], sign)
-        rows = chunk.slots, chunk.labels, chunk.followed, times, peers
-        for trait in range(first, stop):
-            _update(self.counters, trait, *rows, sign)
 
 
 @kernel
@@ -124,59 +107,37 @@ def _mark(changed: Bools, counters: Structs, slots: Slots, fresh: Ints) -> int:
 
 
 @kernel
-def _repeated(
-    slots: Slots, times: Slots, traits: int, trait: int, owners: Slots, keys: Keys
-) -> int:
-    """List the impressions whose author was seen before, as entries of `_at_least`."""
-    found = 0
-    for row in range(len(slots)):
-        owners[found], keys[found] = slots[row], np.int64(times[row]) * traits + trait
-        found += times[row] > 1
-    return found
-
-
-@kernel
 def _update(
     counters: Structs,
     trait: int,
     slots: Slots,
+    ends: Slots,
     labels: Bytes,
     followed: Bools,
-    times: Slots,
-    peers: Slots,
+    is_only: Bools,
+    squares: Ints,
     sign: int,
 ) -> None:
-    """The rows of a page are added up first, and their viewer is touched once."""
-    start = repeats = 0
-    while start < len(slots):
-        if start + LOOKAHEAD < len(slots):
-            prefetch(counters[slots[start + LOOKAHEAD]], trait)
-        row = start
-        labelled = positive = labelled_authors = positive_authors = followed_authors = 0
-        repeats_before, squares = repeats, 0
-        while row < len(slots) and slots[row] == slots[start]:
-            is_labelled, is_positive = (
-                labels[row, trait] != UNLABELLED,
-                labels[row, trait] == POSITIVE,
-            )
+    start = np.uint32(0)
+    for page in range(len(slots)):
+        prefetch(counters[slots[min(page + LOOKAHEAD, len(slots) - 1)]], trait)
+        labelled = positive = authors = labelled_authors = positive_authors = followed_authors = 0
+        for row in range(start, ends[page]):
+            is_labelled = labels[row, trait] != UNLABELLED
+            is_positive = labels[row, trait] == POSITIVE
             labelled += is_labelled
             positive += is_positive
-            if times[row] > 1:
-                # n squared less (n - 1) squared, where n authors were seen this often or more.
-                squares += 2 * int(peers[repeats]) - 1
-                repeats += 1
-            else:
-                labelled_authors += is_labelled
-                positive_authors += is_positive
-                followed_authors += followed[row]
-            row += 1
-        seen = counters[slots[start], trait]
-        seen["impressions"] += sign * (row - start)
+            authors += is_only[row]
+            labelled_authors += is_only[row] & is_labelled
+            positive_authors += is_only[row] & is_positive
+            followed_authors += is_only[row] & followed[row]
+        seen = counters[slots[page], trait]
+        seen["impressions"] += sign * np.int64(ends[page] - start)
         seen["labelled_impressions"] += sign * labelled
         seen["positive_impressions"] += sign * positive
-        seen["authors"] += sign * (row - start - (repeats - repeats_before))
+        seen["authors"] += sign * authors
         seen["labelled_authors"] += sign * labelled_authors
         seen["positive_authors"] += sign * positive_authors
         seen["followed_authors"] += sign * followed_authors
-        seen["repeat_squares"] += sign * squares
-        start = row
+        seen["repeat_squares"] += sign * squares[page]
+        start = ends[page]

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from monitors.engine import Engine
-from monitors.ids import coded
-from monitors.study import Rows, Study
+from monitors.rows import Pages, Rows
+from monitors.study import Study
 from monitors.sums import Sums
 from monitors.windows import DAWN
 from replay.readers.database import BATCH_ROWS
@@ -29,7 +29,7 @@ def measure(
 ) -> list[tuple[int, Sums]]:
     """Give each window's end and sums, and hand the viewers' rows to `keep`, a part at a time.
 
-    A query has `time`, `arrival`, `feed`, `viewer`, `viewer_key`, `author_key` and the labels.
+    A query has `time`, `arrival`, `feed`, `viewer`, `author_key` and the labels.
     """
     parts: dict[int, list[Sums]] = defaultdict(list)
     traits, lock = len(study.traits), Lock()
@@ -64,21 +64,19 @@ def _loaded(database: duckdb.DuckDBPyConnection, query: str, study: Study) -> tu
     """An engine with all of a query's rows waiting in it, and the first window of the last."""
     engine, last = Engine(study), DAWN
     labels = [f"label_{trait}" for trait in range(len(study.traits))]
-    chosen = ", ".join(["time, arrival, feed, viewer, viewer_key, author_key", *labels])
+    chosen = ", ".join(["time, arrival, feed, viewer, author_key", *labels])
     for batch in _batches(database, f"SELECT {chosen} FROM ({query})"):
-        viewers, authors = np.asarray(batch["viewer_key"]), np.asarray(batch["author_key"])
+        arrival_ms, authors = np.asarray(batch["arrival"]), np.array(batch["author_key"])
+        pages = Pages.of(batch, arrival_ms)
         rows = Rows(
-            time_ms=np.asarray(batch["time"]),
-            viewer=batch["viewer"],
-            viewer_key=viewers,
-            feed=coded(batch["feed"]),
-            author_key=authors,
+            pages,
+            authors,
             account=None,
             labels=np.column_stack([batch[label] for label in labels]),
-            followed=study.follows.contains(viewers.copy(), authors.copy()),
+            followed=study.follows.contains(pages.by_row(pages.viewer_key), authors),
             outcome=np.zeros(len(batch), np.uint8),
         )
-        first_windows = study.settings.windows.first_after(np.asarray(batch["arrival"]))
+        first_windows = study.settings.windows.first_after(arrival_ms[pages.starts])
         engine.add(rows, first_windows)
         last = int(first_windows.max(initial=last))
     return engine, last

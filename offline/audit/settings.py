@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from monitors.errors import FeedskewError
-from monitors.study import Rows, Study
+from monitors.rows import Rows
+from monitors.study import Study
 from offline.audit.days import Days
 from offline.options import require_count
 from replay.readers.history import Arrivals

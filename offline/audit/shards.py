@@ -70,24 +70,24 @@ def write_shards(evidence: Evidence, in_network: bool, folder: Path) -> Shards:
 def _usable(evidence: Evidence, in_network: bool, shards: Shards) -> Iterator[pa.RecordBatch]:
     days, windows = evidence.days, evidence.study.settings.windows
     for rows, (batch, arrival_ms, _) in evidence.impressions:
-        seen_at, arrival_ms = rows.time_ms, days.engine_time(arrival_ms)
-        rows.time_ms = days.engine_time(seen_at)
-        first_windows = rows.arrive(windows, windows.first_after(arrival_ms))
-        shards.last_window = int(first_windows.max(initial=shards.last_window, where=rows.accepted))
+        pages, arrival_ms = rows.pages, days.engine_time(arrival_ms)
+        seen_at, pages.time_ms = pages.time_ms, days.engine_time(pages.time_ms)
+        first_windows = rows.arrive(windows, windows.first_after(arrival_ms[pages.starts]))
+        shards.last_window = int(first_windows[rows.accepted_pages].max(initial=shards.last_window))
         shards.intake.note(rows)
         usable = rows.counted & (rows.followed | (not in_network))
         shards.out_of_network += int(rows.counted.sum() - usable.sum())
         nothing = pa.nulls(len(batch), pa.string())
         columns = {
-            "time": rows.time_ms,
+            "time": pages.by_row(pages.time_ms),
             "arrival": arrival_ms,
-            "seen_at": seen_at,
-            "day": days.of(seen_at),
+            "seen_at": pages.by_row(seen_at),
+            "day": pages.by_row(days.of(seen_at)),
             "position": batch["position"],
             "feed": batch["feed"],
             "segment": batch[evidence.by_impression] if evidence.by_impression else nothing,
-            "viewer": rows.viewer,
-            "viewer_key": rows.viewer_key,
+            "viewer": batch["viewer"],
+            "viewer_key": pages.by_row(pages.viewer_key),
             "author_key": rows.author_key,
         }
         kept = pa.record_batch(columns | label_columns(rows.labels))

@@ -8,7 +8,8 @@ import pyarrow as pa
 from monitors.arrays import Floats
 from monitors.engine import Engine
 from monitors.ids import id_keys
-from monitors.study import Rows, Study
+from monitors.rows import Pages, Rows
+from monitors.study import Study
 from monitors.sums import Sums
 from offline.experiment.traits import Traits
 from offline.experiment.viewer_means import ViewerMeans
@@ -42,20 +43,19 @@ class Gauge:
     ) -> None:
         """Each day goes in as a feed of one window, so many days cost no more calls than one."""
         network, rows = self._network, len(feeds.picks)
-        session = np.arange(len(sessions)).repeat(feeds.sizes)
-        viewer, author = sessions.viewer[session], sessions.author[feeds.picks]
+        filled = np.flatnonzero(feeds.sizes)
+        viewer, author = sessions.viewer[filled], sessions.author[feeds.picks]
+        edges = np.append(0, np.cumsum(feeds.sizes[filled]))
+        ids, keys = network.ids.take(viewer), network.keys[viewer]
         impressions = Rows(
-            time_ms=np.zeros(rows, np.int64),
-            viewer=network.ids.take(viewer),
-            viewer_key=network.keys[viewer],
-            feed=days.take(session),
+            Pages(edges, np.zeros(len(filled), np.int64), ids, keys, days.take(filled)),
             author_key=network.keys[author],
             account=None,
             labels=self._labels.take(author, axis=0) + np.uint8(1),
             followed=np.ones(rows, np.bool_),
             outcome=np.zeros(rows, np.uint8),
         )
-        engine.add(impressions, np.ones(rows, np.int64))
+        engine.add(impressions, np.ones(len(filled), np.int64))
 
     def read(self, engine: Engine, means: ViewerMeans) -> Sums:
         """Adds each session so far to `means`, and gives the sums by day. More can be shown."""

@@ -55,7 +55,7 @@ class Meter:
 def _after(engine: Engine, impressions: pa.RecordBatch) -> pa.Table:
     if len(impressions):
         rows = engine.study.encode(impressions)
-        engine.add(rows, _WINDOWS.first_after(rows.time_ms))
+        engine.add(rows, _WINDOWS.first_after(rows.pages.time_ms))
     return engine.viewers()
 
 

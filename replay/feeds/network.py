@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from monitors.accounts import Accounts
 from monitors.arrays import Floats, Keys
 from monitors.errors import FeedskewError
-from monitors.hashtable import HashTable
+from monitors.hashtable import Numbering
 from monitors.ids import id_keys
 from replay.feeds.graph import Graph
 from replay.rankers.batches import Labels, Numbers
@@ -38,7 +38,7 @@ class Network:
         order = np.asarray(pc.sort_indices(ids)) if alphabetical else np.argsort(keys)
         self.keys: Keys = keys[order]
         self.ids: pa.StringArray = ids.take(order)
-        self._numbers = HashTable.of(self.keys, np.arange(1, len(keys) + 1))
+        self._numbers = Numbering(self.keys)
         ends = (np.concatenate([*map(self.numbers, side)]) for side in zip(*pairs, strict=True))
         self.graph = Graph.of(len(keys), *ends)
         if not len(self.graph.followed):
@@ -50,7 +50,7 @@ class Network:
 
     def numbers(self, keys: Keys) -> Numbers:
         """An unknown account is -1."""
-        return self._numbers.get(keys).view(np.int32) - np.int32(1)
+        return self._numbers.of(keys).view(np.int32) - np.int32(1)
 
     def follow_keys(self) -> Keys:
         return np.column_stack([self.keys[self.graph.follower], self.keys[self.graph.followed]])
@@ -87,11 +87,11 @@ class _Census:
     def __init__(self) -> None:
         self.ids: list[pa.StringArray] = []
         self.keys: list[Keys] = []
-        self._times_met = HashTable()
+        self._met = Numbering()
 
     def add(self, ids: pa.StringArray) -> Keys:
         keys = id_keys(ids)
-        is_new = self._times_met.count(np.zeros(len(keys), np.uint32), keys, 1) == 1
+        is_new = self._met.add(keys)
         self.ids.append(ids.filter(is_new))
         self.keys.append(keys[is_new])
         return keys

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from monitors.arrays import Bools, Ints
-from monitors.hashtable import HashTable
+from monitors.hashtable import Numbering
 from replay.feeds.candidates import CandidateFinder
 from replay.feeds.world import World
 from replay.rankers.base import Ranker
@@ -51,7 +51,7 @@ def simulate(
     likes = np.zeros(len(world.previous))
     for number, visits in enumerate(world.ticks):
         if number % WINDOW_TICKS == 0:
-            pairs, seen = HashTable(), _Lists()
+            pairs, seen = Numbering(), _Lists()
         so_far = slice(visits.posts)
         posts = Posts(world.posts.time_ms[so_far], world.posts.author[so_far], likes[so_far])
         found = finder.find(visits, *read.of(visits.viewer))
@@ -65,7 +65,9 @@ def simulate(
         author = posts.author[post]
         is_alike = (labels[viewer] == labels[author]) & (labels[author] != UNLABELLED)
         liked = random.random(len(post)) < np.where(is_alike, LIKE_SAME, LIKE_OTHER)
-        is_new_pair = pairs.count(viewer.astype(np.uint32), author.astype(np.uint64), 1) == 1
+        is_new_pair = pairs.add(
+            viewer.astype(np.uint64) << np.uint64(32) | author.astype(np.uint64)
+        )
         tick = Tick(sessions, feeds, Feedback(viewer, author, liked), is_new_pair)
         yield tick
 

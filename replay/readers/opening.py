@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from monitors.errors import FeedskewError
-from monitors.hashtable import HashTable
+from monitors.hashtable import Numbering
 from replay.readers.csv_file import CsvFile, find_header
 from replay.readers.edge_list import EdgeList
 from replay.readers.exports.export_file import ImpressionsExport, PostsExport
@@ -31,7 +31,7 @@ class Opener:
     def __init__(self, table: str, wanted: Sequence[str], reading: Reading) -> None:
         """`wanted` are the columns by which a header is known."""
         self._table, self._wanted, self._reading = table, wanted, reading
-        self._met = HashTable()
+        self._met = Numbering()
 
     def open(self, path: Path) -> Source:
         if path.suffix.lower() in _UNREAD_SUFFIXES:

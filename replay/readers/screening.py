@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from monitors.arrays import Ints
 from monitors.outcomes import Outcome
-from monitors.study import Rows, Study
+from monitors.rows import Rows
+from monitors.study import Study
 from replay.readers.cells import OVER_LIMIT
 from replay.readers.source import Block
 
@@ -35,9 +36,9 @@ class Rejection(NamedTuple):
     """Which of the record's impressions, counted from 0; None for all."""
 
 
-def screened(study: Study, batch: pa.RecordBatch, block: Block) -> Rows:
+def screened(study: Study, batch: pa.RecordBatch, block: Block, apart: Ints | None = None) -> Rows:
     """Encode a batch, and reject the rows that have a problem."""
-    rows = study.encode(batch)
+    rows = study.encode(batch, apart)
     block.problems = study.complaints(batch, rows) | block.problems
     for row, problem in block.problems.items():
         is_large = problem.startswith(OVER_LIMIT)

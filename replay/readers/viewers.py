@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from monitors.hashtable import HashTable
+from monitors.hashtable import Numbering
 from monitors.ids import id_keys
 from replay.readers.files import Table, open_table
 from replay.readers.reading import Reading
@@ -28,9 +28,9 @@ class Viewers:
             listed.require_agreement(id_keys(listed.column(name)), f"values for {name}")
         self.table = listed.table.take(np.unique(listed.first_rows)).combine_chunks()
         keys = id_keys(self.table["viewer"].combine_chunks())
-        self._rows = HashTable.of(keys, np.arange(1, len(keys) + 1))
+        self._rows = Numbering(keys)
 
     def values(self, name: str, viewers: pa.StringArray) -> pa.StringArray:
         """Null for a viewer who is not listed."""
-        rows = self._rows.get(id_keys(viewers)).astype(np.int64) - 1
+        rows = self._rows.of(id_keys(viewers)).astype(np.int64) - 1
         return self.table[name].take(pa.array(rows, mask=rows < 0)).combine_chunks()

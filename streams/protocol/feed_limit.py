@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from monitors.arrays import Ints
 from monitors.outcomes import Outcome
-from monitors.study import Rows
+from monitors.rows import Rows
 
 MAX_FEEDS = 5_000
 
@@ -22,9 +22,9 @@ class FeedLimit:
         self._admitted: dict[int, set[str]] = defaultdict(set)
 
     def apply(self, rows: Rows, steps: Ints) -> None:
-        names = rows.feed.dictionary.to_pylist()
-        pairs = steps * len(names) + np.asarray(rows.feed.indices)
-        refused, counted = [], pairs[rows.counted]
+        names = rows.pages.feed.dictionary.to_pylist()
+        pairs = steps * len(names) + np.asarray(rows.pages.feed.indices)
+        refused, counted = [], pairs[rows.counted_pages]
         # Arrow lists distinct values in the order in which they first appear.
         for pair in pa.array(counted[np.diff(counted, prepend=-1) != 0]).unique().to_pylist():
             step, feed = divmod(pair, len(names))
@@ -33,7 +33,8 @@ class FeedLimit:
             elif names[feed] not in self._admitted[step]:
                 refused.append(pair)
         if refused:
-            rows.reject(np.isin(pairs, refused) & rows.counted, Outcome.TOO_MANY_FEEDS)
+            is_refused = rows.pages.by_row(np.isin(pairs, refused))
+            rows.outcome[is_refused & rows.counted] = Outcome.TOO_MANY_FEEDS
 
     def forget(self, last_step: int) -> None:
         for step in [step for step in self._admitted if step <= last_step]:

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from monitors.arrays import Ints
+from monitors.arrays import Bools, Ints
 from monitors.engine import Closed, Engine
-from monitors.ids import by_run
+from monitors.ids import run_edges
 from monitors.intake import Intake
 from monitors.measures import TIME
 from monitors.outcomes import Outcome
+from monitors.rows import Rows
 from monitors.status import EngineStatus
 from monitors.study import Study
 from monitors.windows import DAWN, FUTURE_TOLERANCE_MS
 from replay.readers.history import FIRST_WINDOW, WORKER_STEP
 from replay.readers.screening import Rejection, rejections, screened
-from replay.readers.source import Block
 from streams.protocol.book import Start
 from streams.protocol.feed_limit import FeedLimit
 from streams.protocol.messages import Mode, Offsets, PackedSums, Summary
@@ -89,9 +89,16 @@ class Partition:
         refused = [rejection for rejection in decoded.unreadable if is_new[rejection.record]]
         for rejection in refused:
             self.intake.outcomes[rejection.reason] += 1
+        # Records that follow each other may share a page, if they arrive alike.
+        edges = run_edges(append_ms, closed, is_new, self._is_after_replay(offsets))
+        arrival = np.arange(len(edges) - 1).repeat(np.diff(edges))
         for batch, block in decoded.batches:
-            of_rows = (column[block.places] for column in (offsets, append_ms, closed))
-            refused += self._count(batch, block, *of_rows)
+            rows = screened(self._job.study, batch, block, arrival[block.places])
+            first = block.places[rows.pages.starts]
+            first_windows = self._count(rows, offsets[first], append_ms[first], closed[first])
+            if self._job.archive:
+                self._keep(batch, rows, first_windows, offsets[block.places])
+            refused += rejections(rows, block.places, block.problems)
         for rejection in refused:
             if is_new[index := rejection.record]:
                 key, value = records.keys[index].as_py(), records.values[index].as_py()
@@ -115,33 +122,34 @@ class Partition:
                 self._replay_end = int(offsets[index]) if mark.is_last else None
         return readings
 
-    def _count(
-        self, batch: pa.RecordBatch, block: Block, offsets: Ints, append_ms: Ints, closed: Ints
-    ) -> Iterator[Rejection]:
-        rows = screened(self._job.study, batch, block)
-        viewers, lengths = by_run(rows.viewer, rows.viewer_key)
-        is_away = partitions_of(viewers, self._job.partitions) != self.number
-        if is_away.any():
-            rows.reject(is_away.repeat(lengths), Outcome.MISPLACED)
+    def _is_after_replay(self, offsets: Ints) -> Bools:
+        return offsets > (offsets.max(initial=0) if self._replay_end is None else self._replay_end)
+
+    def _count(self, rows: Rows, offsets: Ints, append_ms: Ints, closed: Ints) -> Ints:
+        """The arguments, and the first windows that are returned, are by page."""
+        pages = rows.pages
+        homes = partitions_of(pages.viewer, self._job.partitions)
+        rows.reject(homes != self.number, Outcome.MISPLACED)
         if self._job.mode == "live":
-            rows.reject(rows.time_ms > append_ms + FUTURE_TOLERANCE_MS, Outcome.FUTURE)
-        elif self._replay_end is not None:
-            rows.reject(offsets > self._replay_end, Outcome.REPLAY_OVER)
+            rows.reject(pages.time_ms > append_ms + FUTURE_TOLERANCE_MS, Outcome.FUTURE)
+        rows.reject(self._is_after_replay(offsets), Outcome.REPLAY_OVER)
         first_windows = rows.arrive(self._windows, closed + 1)
-        steps = rows.time_ms // self._windows.step_ms
+        steps = pages.time_ms // self._windows.step_ms
         self._feed_limit.apply(rows, steps)
 
         self.engine.add(rows, first_windows)
-        self._note_first_offsets(steps[rows.counted], offsets[rows.counted])
-        is_new = offsets >= self._start.closing
-        self.intake.note(rows, is_new)
-        if self._job.archive:
-            kept = rows.accepted & is_new
-            ends = pa.array(first_windows * self._windows.step_ms, TIME)
-            batch = batch.append_column(FIRST_WINDOW, ends)
-            batch = batch.append_column(WORKER_STEP, pa.repeat(self._windows.step_ms, len(batch)))
-            self._unarchived.append((offsets[kept], batch.filter(kept)))
-        return rejections(rows, block.places, block.problems)
+        counted = rows.counted_pages
+        self._note_first_offsets(steps[counted], offsets[counted])
+        self.intake.note(rows, offsets >= self._start.closing)
+        return first_windows
+
+    def _keep(self, batch: pa.RecordBatch, rows: Rows, first_windows: Ints, offsets: Ints) -> None:
+        """For the archive."""
+        kept = rows.accepted & (offsets >= self._start.closing)
+        ends = pa.array(rows.pages.by_row(first_windows * self._windows.step_ms), TIME)
+        batch = batch.append_column(FIRST_WINDOW, ends)
+        batch = batch.append_column(WORKER_STEP, pa.repeat(self._windows.step_ms, len(batch)))
+        self._unarchived.append((offsets[kept], batch.filter(kept)))
 
     def _note_first_offsets(self, steps: Ints, offsets: Ints) -> None:
         runs = np.flatnonzero(np.diff(steps, prepend=DAWN))

@@ -118,9 +118,9 @@ def test_each_steps_own_sums_hold_its_timely_impressions(case):
     plan, arrived = Plan(**options_for(naive)), naive.streamed(rows)
     study, source = plan.study(), feedskew.api.MemorySource("rows", table_of(rows, *TRAITS))
     ((batch, _),) = plan.layout().read(source, TRAITS)
-    encoded, engine = study.encode(batch), Engine(study)
     first_open = pa.array([row["open"] // naive.step for row in arrived]).to_numpy()
-    engine.add(encoded, encoded.arrive(plan.settings.windows, first_open))
+    encoded, engine = study.encode(batch, first_open), Engine(study)
+    engine.add(encoded, encoded.arrive(plan.settings.windows, first_open[encoded.pages.starts]))
     closed = engine.close(max(row["time"] for row in rows) // naive.step + 1)
     steps = [(part.window * naive.step, part.step_sums) for part in closed]
 

@@ -1,5 +1,7 @@
 """What the engine holds, and for how long."""
 
+from collections import Counter
+
 import numpy as np
 import pyarrow as pa
 from hypothesis import given
@@ -7,7 +9,8 @@ from hypothesis import strategies as st
 
 from feedskew.plan import Plan
 from monitors.engine import Engine
-from monitors.hashtable import HashTable
+from monitors.engine.sightings import Sightings
+from monitors.hashtable import Numbering
 from monitors.ids import id_keys
 from monitors.measures import TIME, window_table
 
@@ -26,8 +29,8 @@ def add(engine, hour, viewers, authors, viewer_keys=None):
     }
     rows = engine.study.encode(pa.record_batch(batch))
     if viewer_keys is not None:
-        rows.viewer_key[:] = viewer_keys
-    engine.add(rows, np.full(len(viewers), hour + 1))
+        rows.pages.viewer_key[:] = viewer_keys
+    engine.add(rows, np.full(len(rows.pages.starts), hour + 1))
     return [*engine.close(hour + 1)]
 
 
@@ -81,30 +84,50 @@ def test_similar_ids_get_evenly_spread_distinct_keys():
         assert 200 < len(half) - len(np.unique(half)) < 330
 
 
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 40)), max_size=300), st.randoms())
-def test_the_hash_table_counts_like_a_dict(pairs, random):
-    table, held = HashTable(), []
-
-    def count(pair, sign):
-        return table.count(np.array(pair[:1], np.uint32), np.array(pair[1:], np.uint64), sign)[0]
-
-    for pair in pairs:
-        held.append(pair)
-        assert count(pair, 1) == held.count(pair)
-        if random.random() < 0.4:
-            gone = held.pop(random.randrange(len(held)))
-            assert count(gone, -1) == held.count(gone) + 1
-            table.trim()
-        assert table.size == len(set(held))
+def squares_of_levels(authors):
+    counts = Counter(authors).values()
+    return sum(sum(n >= k for n in counts) ** 2 for k in range(2, max(counts, default=0) + 1))
 
 
-def test_a_crowded_hash_table_finds_what_overflowed():
-    """The first keys share a bucket and a tag, and pass the limit of its count of overflows."""
-    random, table = np.random.default_rng(0), HashTable()
-    one_bucket = np.arange(2000, dtype=np.uint64) * np.uint64(pow(0x9E3779B97F4A7C15, -1, 2**64))
-    keys = np.concatenate([one_bucket, random.integers(2**63, size=600_000, dtype=np.uint64)])
-    owners = np.zeros(len(keys), np.uint32)
-    for part in np.array_split(np.arange(len(keys)), 7):
-        assert (table.count(owners[part], keys[part], 1) == 1).all()
-    table.count(owners[::2].copy(), keys[::2].copy(), -1)
-    assert (table.get(keys) == np.arange(len(keys)) % 2).all()
+pages = st.tuples(st.integers(0, 3), st.lists(st.integers(100, 160), min_size=1, max_size=40))
+
+
+@given(st.lists(st.lists(pages, min_size=1, max_size=5), max_size=25), st.randoms())
+def test_sightings_count_like_lists_as_tables_grow_shrink_and_move(chunks, random):
+    sightings, held, seen = Sightings(), [], [[] for _ in range(4)]
+    sightings.make_room(4)
+
+    def count(chunk, sign):
+        slots = np.array([viewer for viewer, _ in chunk], np.uint32)
+        ends = np.cumsum([len(page) for _, page in chunk], dtype=np.uint32)
+        authors = np.concatenate([page for _, page in chunk]).astype(np.uint64)
+        is_only, squares = [], []
+        for viewer, page in chunk:
+            before = squares_of_levels(seen[viewer])
+            for author in page:
+                is_only.append(seen[viewer].count(author) == (sign < 0))
+                (seen[viewer].append if sign > 0 else seen[viewer].remove)(author)
+            squares.append(abs(squares_of_levels(seen[viewer]) - before))
+        found = sightings.count(slots, ends, authors, sign)
+        assert [its.tolist() for its in found] == [is_only, squares]
+
+    for chunk in chunks:
+        held.append(chunk)
+        count(chunk, 1)
+        while held and random.random() < 0.45:
+            count(held.pop(random.randrange(len(held))), -1)
+            sightings.trim()
+    for chunk in held:
+        count(chunk, -1)
+    sightings.trim()
+    assert sightings.nbytes < 300
+
+
+def test_keys_are_numbered_in_order_though_many_start_at_one_place():
+    random, numbering = np.random.default_rng(0), Numbering()
+    one_place = np.arange(2000, dtype=np.uint64) * np.uint64(pow(0x9E3779B97F4A7C15, -1, 2**64))
+    keys = np.concatenate([one_place, random.integers(2**63, size=600_000, dtype=np.uint64)])
+    for part in np.array_split(keys[::2], 7):
+        assert numbering.add(part.repeat(2)).tolist() == [True, False] * len(part)
+    assert (numbering.of(keys[::2].copy()) == np.arange(1, len(keys) // 2 + 1)).all()
+    assert not numbering.of(keys[1::2].copy()).any()

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monitors.arrays import Ints
-from monitors.hashtable import HashTable
+from monitors.hashtable import Numbering
 from monitors.ids import id_keys
 from replay.readers.exports.formats import pages_by_line
 from replay.readers.exports.item import Item, Json, Page, Repost
@@ -31,7 +31,7 @@ _UNDATED = "Saved pages do not say when they were fetched, so each is dated by i
 class ExportFile(Source):
     is_whole = is_text = True
 
-    def __init__(self, file: TextFile, kind: str, met: HashTable, reading: Reading) -> None:
+    def __init__(self, file: TextFile, kind: str, met: Numbering, reading: Reading) -> None:
         """`met` holds the rows that the exports of one table have given so far."""
         self.name, self._file, self.kind = file.name, file, kind
         self._met, self._reading = met, reading
@@ -74,7 +74,7 @@ class ExportFile(Source):
 
     def _without_repeats(self, block: Block, parts: Sequence[pa.Array | str]) -> Block:
         names = pc.binary_join_element_wise(*parts, "\0", null_handling="replace")
-        is_new = self._met.count(np.zeros(len(block), np.uint32), id_keys(names), 1) == 1
+        is_new = self._met.add(id_keys(names))
         self._left_out[_REPEATS] += int((~is_new).sum())
         return block.filter(is_new)
 
