@@ -10,7 +10,6 @@ from streams.pipeline import open_pipeline
 from streams.replayer import require_unused, send_history
 from streams.topics import IMPRESSIONS
 from streams.wire.encode import require_wire
-from streams.worker.memory import reuse_freed_memory
 
 
 def replay(
@@ -22,7 +21,6 @@ def replay(
     speed: float | None,
 ) -> None:
     require_wire(wire)
-    reuse_freed_memory()
     # The workers choose the traits, so every column goes.
     history = History(list(impressions), plan.layout())
     with open_pipeline(cluster, partitions) as pipeline:

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 
 from monitors.arrays import Ints
 from monitors.errors import FeedskewError
+from monitors.ids import run_edges
 from replay.readers.database import literal, query
 from streams.wire.partitioning import partitions_of
-from streams.wire.runs import by_partition, part, run_starts
+from streams.wire.runs import by_partition, part
 
 # Below a broker's default limit of 1 MiB, with room for the envelope.
 _RECORD_BYTES = 900_000
@@ -39,10 +40,10 @@ def page_records(batch: pa.RecordBatch, partitions: int) -> Iterator[Outgoing]:
     """Rows that follow each other with the same time, viewer and feed make one page."""
     items = _json_objects(_without_empty_columns(batch).drop_columns(_OF_THE_PAGE))
     # A cut every so many bytes keeps the longest page within the limits.
-    is_cut = np.diff(np.cumsum(pc.binary_length(items)) // _PAGE_BYTES) > 0
-    starts = run_starts(batch, _OF_THE_PAGE, is_cut)
-    lists = pa.ListArray.from_arrays(np.append(starts, len(batch)).astype(np.int32), items)
-    heads = batch.select(_OF_THE_PAGE).take(starts)
+    cuts = np.cumsum(pc.binary_length(items)) // _PAGE_BYTES
+    edges = run_edges(cuts, np.asarray(batch["time"]), batch["viewer"], batch["feed"])
+    lists = pa.ListArray.from_arrays(edges.astype(np.int32), items)
+    heads = batch.select(_OF_THE_PAGE).take(edges[:-1])
     opened = pc.utf8_slice_codeunits(_json_objects(heads), 0, -1)
     pages = pc.binary_join_element_wise(opened, ',"items":[', pc.binary_join(lists, ","), "]}", "")
     return _keyed(heads["viewer"], pages, partitions)
@@ -66,12 +67,12 @@ def _without_empty_columns(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _ipc(batch: pa.RecordBatch) -> Iterator[bytes]:
-    if (pieces := min(batch.nbytes // _RECORD_BYTES + 1, len(batch))) > 1:
+    _write(batch, measure := pa.MockOutputStream())
+    if (pieces := min(measure.size() // _RECORD_BYTES + 1, len(batch))) > 1:
         for start, stop in pairwise(np.linspace(0, len(batch), pieces + 1, dtype=int)):
             yield from _ipc(part(batch, start, stop))
         return
-    # Measured first, since a buffer that grows is copied several times.
-    _write(batch, measure := pa.MockOutputStream())
+    # A buffer that had to grow would be copied several times.
     _write(batch, pa.FixedSizeBufferWriter(value := pa.allocate_buffer(measure.size())))
     yield value.to_pybytes()
 

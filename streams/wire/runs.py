@@ -1,14 +1,13 @@
 """Rows in runs that share a viewer and a feed, as a page's do: such a run is moved in one piece."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from monitors.arrays import Bools, Bytes, Ints
-from monitors.ids import Offsets, text_buffers
+from monitors.arrays import Bytes, Ints
+from monitors.ids import Offsets, run_edges, text_buffers
 from monitors.native import kernel
 from streams.wire.partitioning import partitions_of
 
@@ -17,19 +16,12 @@ _SHARED = ("viewer", "feed")
 _CODED_ROWS = 3
 
 
-def run_starts(batch: pa.RecordBatch, names: Sequence[str], is_cut: Bools | bool = False) -> Ints:
-    """Where one of these columns changes, or `is_cut` says so of a row after the first."""
-    for name in names:
-        is_cut = is_cut | np.asarray(pc.not_equal(batch[name][1:], batch[name][:-1]))
-    return np.concatenate([[0], np.flatnonzero(is_cut) + 1])
-
-
 def by_partition(batch: pa.RecordBatch, partitions: int) -> Iterator[tuple[int, pa.RecordBatch]]:
     """Each partition's rows, in their order. What long runs share is held once for each."""
-    starts = run_starts(batch, _SHARED)
-    homes = partitions_of(batch["viewer"].take(starts), partitions)
+    edges = run_edges(*batch.select(_SHARED).columns)
+    homes = partitions_of(batch["viewer"].take(edges[:-1]), partitions)
     order = np.argsort(homes.astype(np.min_scalar_type(partitions)), kind="stable")
-    starts, lengths = starts[order], np.diff(starts, append=len(batch))[order]
+    starts, lengths = edges[order], np.diff(edges)[order]
     runs = np.arange(len(starts), dtype=np.int32).repeat(lengths)
     rows = np.arange(len(batch)) + (starts - np.cumsum(lengths) + lengths).repeat(lengths)
 
