@@ -1,1 +1,1 @@
-"""Drift: `forecast` says what a step should look like, `cusum` tests it, `series` alerts."""
+"""Drift: `forecast` says what a step should look like, `cusum` tests it, `shift` follows it."""

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from river.base import DriftDetector
 
-from monitors.arrays import Floats, Ints, grown
-from monitors.drift.noise import SHIFT, Noise
+from monitors.arrays import Bools, Floats, Ints, grown
+from monitors.drift.noise import Noise
 
+# The shift that is looked for, in standard deviations of the forecast's error.
+_SHIFT = 3.5
 # A sum is held this close to the threshold, so that an outlier is soon forgotten.
 _HEADROOM = 2.0
 _SIGNS = np.array([[1.0], [-1.0]])
@@ -47,11 +49,12 @@ class ShiftDetector(DriftDetector):
 
     A Kalman filter tracks the lingering noise, so that only what is new in a step counts. By
     Lorden's bound (1971), each side then alarms falsely at most once in `exp(threshold)` steps.
+    That takes normal noise. A series with bursts may wait for up to `longest_burst` steps.
     """
 
-    def __init__(self, steps_per_false_alarm: float) -> None:
+    def __init__(self, steps_per_false_alarm: float, longest_burst: int = 0) -> None:
         super().__init__()
-        self.steps_per_false_alarm = steps_per_false_alarm
+        self.steps_per_false_alarm, self.longest_burst = steps_per_false_alarm, longest_burst
         self.threshold = math.log(2 * max(steps_per_false_alarm, 10))
         self.detections: list[Detection] = []
         self._step = 0
@@ -73,6 +76,10 @@ class ShiftDetector(DriftDetector):
 
     def noise(self, series: int | Ints | slice) -> Noise:
         return Noise(*self._noises[series].T)
+
+    def suspects(self, series: Ints) -> Bools:
+        """Whether a shift may have begun."""
+        return np.asarray(_Runs(*self._runs[series].T).evidence.max(axis=0) > 0)
 
     def expect(self, series: int | Ints, noise: Noise) -> None:
         # Without a floor, a series that never varies would make any change certain.
@@ -100,7 +107,7 @@ class ShiftDetector(DriftDetector):
         )
 
         # A sum grows where errors exceed half the shift, so smaller effects never add up.
-        size = np.maximum(SHIFT * np.sqrt(noise.lingering + fresh), 2 * self._min_effects[series])
+        size = np.maximum(_SHIFT * np.sqrt(noise.lingering + fresh), 2 * self._min_effects[series])
         run, shift = _Runs(*self._runs[series].T), _SIGNS * size
         visible = 1 - decay * run.absorbed
         going_on = run.evidence + shift * visible * (surprise - shift * visible / 2) / variance
@@ -116,8 +123,12 @@ class ShiftDetector(DriftDetector):
         self._runs[series] = np.transpose(run)
 
         # A lone outlier is no shift, and where they are common, neither are two.
-        is_confirmed = run.in_a_row >= 2 + noise.has_outliers
-        sides, places = np.nonzero(is_confirmed & (evidence >= self.threshold))
+        is_shift = (evidence >= self.threshold) & (run.in_a_row >= 2 + noise.has_outliers)
+        if is_shift.any():
+            # Bursts look like shifts while they last, so wait until so long a one would be rare.
+            chance = noise.chance_of_burst(x, sampling, run.in_a_row)
+            is_shift &= (chance < math.exp(-self.threshold)) | (run.in_a_row >= self.longest_burst)
+        sides, places = np.nonzero(is_shift)
         self.detections = [
             Detection(int(series[n]), 1 - 2 * side, int(run.length[side, n]), float(size[n]))
             for side, n in zip(sides.tolist(), places.tolist(), strict=True)

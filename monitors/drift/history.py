@@ -77,6 +77,12 @@ class Histories:
     def mean(self, by_step: Any) -> Floats:
         return np.asarray(self.sum(by_step) / self.lengths)
 
+    def before(self, by_step: Floats) -> Floats:
+        """The step before each, and 0 at the start of each series."""
+        before = np.roll(by_step, 1)
+        before[self.starts] = 0
+        return before
+
     def changes(self, by_step: Any, first: float) -> Any:
         """From each step to the next, with `first` at the start of each series."""
         changes = np.empty_like(by_step)

@@ -8,7 +8,7 @@ from monitors.arrays import Floats, Ints, grown
 from monitors.drift.cusum import Detection, ShiftDetector
 from monitors.drift.forecast import SLOTS, Forecast, can_hold_out_a_week, slots_at
 from monitors.drift.history import DAY_MS, WEEK_MS, Histories, History, Observation
-from monitors.drift.shift import Ending, Shift, likeliest_start
+from monitors.drift.shift import LONGEST_BURST_MS, Ending, Shift, likeliest_start
 from monitors.windows import DAWN
 
 MEMORY_MS = 4 * WEEK_MS
@@ -45,7 +45,9 @@ class SeriesSet:
 
     def __init__(self, step_ms: int, false_alarms: float, are_differences: bool = False) -> None:
         self._step_ms, self._are_differences = step_ms, are_differences
-        self._detector = ShiftDetector(_YEAR_MS / step_ms / false_alarms)
+        self._detector = ShiftDetector(
+            _YEAR_MS / step_ms / false_alarms, self._steps_in(LONGEST_BURST_MS)
+        )
         self._table = np.zeros(0, _SERIES)
         self._histories: dict[int, History] = {}
         self._shifts: dict[int, Shift] = {}
@@ -90,8 +92,11 @@ class SeriesSet:
         if len(watched):
             self._detector.update(errors[watched], sampling[watched], step, series[watched])
             changes |= {found.series: self._begin(found) for found in self._detector.detections}
-        due = series[(table["due_step"][series] <= step) & ~is_alerting].tolist()
-        self._refit(step, [number for number in due if number not in changes])
+        due = series[(table["due_step"][series] <= step) & ~is_alerting]
+        if len(due):
+            # The first steps of a shift must not be learned as noise.
+            calm = due[~self._detector.suspects(due) | self._are_differences]
+            self._refit(step, [number for number in calm.tolist() if number not in changes])
         return changes
 
     def _steps_in(self, duration_ms: int) -> int:
@@ -111,7 +116,7 @@ class SeriesSet:
         run = [*zip(map(Observation._make, recent.tolist()), errors.tolist(), strict=True)][start:]
         history.drop_latest(len(run))
         self._table["is_alerting"][found.series] = True
-        shift = Shift(found, noise, self._detector.threshold, DAY_MS / self._step_ms, run)
+        shift = Shift(found, noise, self._detector.threshold, self._step_ms, run)
         self._shifts[found.series] = shift
         return shift
 
@@ -127,6 +132,8 @@ class SeriesSet:
             # This early, an excursion is the best evidence there is of ordinary noise.
             history.extend(shift.steps)
             self._fit(step, [series])
+        elif shift.was_burst:
+            history.extend(shift.trimmed_steps())
         return shift
 
     def _refit(self, step: int, due: list[int]) -> None:
@@ -145,13 +152,15 @@ class SeriesSet:
     def _fit(self, step: int, numbers: list[int], is_first_week: bool = False) -> None:
         table, series = self._table, np.array(numbers)
         past = Histories([self._histories[number] for number in numbers])
-        wait = np.full(len(series), self._steps_in(DAY_MS))
+        day = self._steps_in(DAY_MS)
         if self._are_differences:
             # The level stays at 0 until an alert has shown that it is elsewhere.
             forecast = Forecast.flat(past, past.mean(past.values) * (table["level"][series] != 0))
-            wait = np.minimum(wait, past.lengths)
+            wait = np.minimum(day, past.lengths)
         else:
             forecast = Forecast.seasonal(past, self._step_ms, is_first_week)
+            # At the same time each day, so that series are fitted together even after a delay.
+            wait = np.full(len(series), day - (step + 1) % day)
         table["level"][series], table["effects"][series] = forecast.level, forecast.effects
         table["has_forecast"][series], table["due_step"][series] = True, step + wait
         has_moved = table["moved_step"][series] > past.steps[past.starts]

@@ -102,6 +102,33 @@ def test_a_share_of_few_viewers_resolves_when_it_returns_and_not_by_chance():
     assert 612 < np.median(steps) <= 612 + 6
 
 
+def with_bursts(run, seed):
+    """About one a day, of one to four hours, and now and then of ten deviations or more."""
+    random, mean = np.random.default_rng(seed), run.mean.copy()
+    for start in np.flatnonzero(random.random(len(mean)) < 1 / 24):
+        mean[start : start + random.integers(1, 5)] += 0.01 * random.lognormal(0, 0.7)
+    return run._replace(mean=mean)
+
+
+def test_few_of_a_years_365_bursts_alert_and_a_shift_among_them_does():
+    def among_bursts(kind, runs):
+        return ours(kind, [with_bursts(run, seed) for seed, run in enumerate(runs)])
+
+    assert false_alarms(among_bursts, Kind(), years=5) < 8
+    assert delay(among_bursts, Kind(wander=0.01), trials=9) <= 6
+
+
+@pytest.mark.parametrize("seed", [0, 9])
+def test_large_accounts_raise_no_alert_before_the_ranker_changes(seed, monkeypatch):
+    monkeypatch.setattr("feedskew.demo_platform._TAIL", 0.8)
+    demo = demo_platform(seed)
+    options = {"trait": TRAIT, "accounts": demo.accounts, "step": "15m"}
+    found = feedskew.measure(demo.impressions, per_viewer=False, **options).alerts.to_pylist()
+    assert {row["feed"] for row in found} == {"ranked"}
+    assert "blocal" in {row["measure"] for row in found}
+    assert min(1000 * row["since"].timestamp() for row in found) == CHANGE_MS
+
+
 def test_a_series_alerts_the_same_alone_as_among_others():
     kind = Kind(viewers=16, weekend=0.02)  # many steps are skipped
     _, runs = shifted(kind, trials=30, after=10 * 24, deviations=6)
@@ -119,6 +146,11 @@ def test_the_detector_works_as_any_of_rivers():
         detector.update(error)
         found.append(detector.drift_detected)
     assert found == [False, False, False, True, False]
+
+
+def test_a_release_that_was_rolled_back_does_not_hide_the_next():
+    hours = alerting(lambda hour: 0.05 * (600 <= hour < 604 or 650 <= hour < 654), 700)
+    assert hours == [*range(601, 606), *range(652, 656)]  # by then, it has outliers
 
 
 def test_one_wild_step_is_no_alert():
