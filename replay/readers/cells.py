@@ -69,6 +69,18 @@ def ids(block: Block, name: str, required: bool = False) -> pa.StringArray:
     return values
 
 
+def coded_ids(block: Block, name: str, required: bool = False) -> pa.Array:
+    """As `ids`, but a column that comes as a dictionary stays one if nothing is wrong with it."""
+    column = block.columns.get(name)
+    is_coded = isinstance(column, pa.DictionaryArray) and len(column.dictionary) <= len(column)
+    if column and is_coded and not column.null_count:
+        values = Block({name: column.dictionary}, block.places[: len(column.dictionary)])
+        dictionary = ids(values, name, required)
+        if not values.problems:
+            return pa.DictionaryArray.from_arrays(column.indices, dictionary, safe=False)
+    return ids(block, name, required)
+
+
 def numbers(block: Block, name: str) -> pa.DoubleArray:
     column = plain(block, name)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):

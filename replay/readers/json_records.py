@@ -14,9 +14,11 @@ import pyarrow.compute as pc
 
 from monitors.arrays import Bools
 from monitors.errors import FeedskewError
+from monitors.ids import text_buffers
 from replay.readers.cells import MAX_ID_BYTES, OVER_LIMIT, may_hold, where
 from replay.readers.database import literal, query
 from replay.readers.source import ID_COLUMNS, Block, Source, folded, is_blank
+from replay.readers.views import views_of
 
 MAX_PAGE_ITEMS = 10_000
 MAX_RECORD_BYTES = 8 << 20
@@ -25,7 +27,10 @@ TOO_LARGE = f"{OVER_LIMIT}the record is larger than {MAX_RECORD_BYTES >> 20} MiB
 _PAGE_TOO_LARGE = (
     f"{OVER_LIMIT}a page has at most {MAX_PAGE_ITEMS} items, and fields of {MAX_ID_BYTES} bytes"
 )
+# DuckDB goes over what it is given several times, a sixth faster if that stays in the cache.
+_CACHED_BYTES = 1 << 17
 _OF_THE_PAGE = ("time", "viewer")
+_SHARED = (*_OF_THE_PAGE, "feed")
 _LOOKS_LIKE_JSON = r"^([\[{]|true$|false$|-?[0-9]+(\.[0-9]|e[+]))"
 
 
@@ -33,13 +38,16 @@ class JsonRecords(Source):
     """Records in memory. Each is parsed by itself, so a broken one cannot spoil a neighbour."""
 
     def __init__(self, name: str, values: Any, fields: Sequence[str]) -> None:
-        """`values` is a list of bytes, or an Arrow column of them."""
+        """`values` is a list of bytes, or Arrow's binary views."""
         self.name, self.column_names = name, list(fields)
-        is_listed = isinstance(values, list)
-        self._records = pa.array(values, pa.large_binary()) if is_listed else values
-        self._too_large = np.asarray(pc.binary_length(self._records)) > MAX_RECORD_BYTES
+        self._records = pa.chunked_array(
+            [values] if isinstance(values, list) else values, pa.binary_view()
+        )
+        lengths = np.concatenate([views_of(chunk)["length"] for chunk in self._records.chunks])
+        self._too_large = lengths > MAX_RECORD_BYTES
         if self._too_large.any():
-            self._records = pc.if_else(self._too_large, None, self._records)
+            self._records = pc.if_else(self._too_large, None, self._records.cast(pa.large_binary()))
+        self._records_in_cache = _CACHED_BYTES * len(lengths) // (int(lengths.sum()) + 1) + 1
 
     def read(self, spellings: Mapping[str, str], post: str | None = None) -> Iterator[Block]:
         spellings, done = one_case(spellings), 0
@@ -55,7 +63,9 @@ class JsonRecords(Source):
 
     def _parsed(self, parse: str) -> list[pa.RecordBatch]:
         """`try` copies every value, so it waits until a record is broken."""
-        sent = pa.table({"value": self._records})
+        sent = pa.Table.from_batches(
+            pa.table({"value": self._records}).to_batches(self._records_in_cache)
+        )
         with suppress(FeedskewError):
             return [*query(f"SELECT {parse} FROM sent", self.name, sent=sent)]
         return [*query(f"SELECT try({parse}) FROM sent", self.name, sent=sent)]
@@ -99,23 +109,27 @@ def rows_of(
         in_page = is_page[record]
         items = items.take(pa.array(np.cumsum(in_page) - 1, mask=~in_page))
     for name, field in spellings.items():
-        layers = []
-        if len(items) and name not in _OF_THE_PAGE:
-            layers.append(pc.struct_field(items, [field]))
-        if (of_page := pc.struct_field(pages, [field])).null_count < len(pages):
-            if name == "time" and len(items):  # to be read once for each page
-                block.columns[name] = pa.DictionaryArray.from_arrays(record, of_page)
-                continue
-            layers.append(of_page.take(record) if is_page.any() else of_page)
+        of_page = pc.struct_field(pages, [field])
+        layers = (
+            [pc.struct_field(items, [field])] if len(items) and name not in _OF_THE_PAGE else []
+        )
         layers = [layer for layer in layers if layer.null_count < len(layer)]
+        if name in _SHARED and len(items) and not layers:  # to be read once for each page
+            block.columns[name] = pa.DictionaryArray.from_arrays(record, of_page, safe=False)
+            continue
+        if of_page.null_count < len(pages):
+            layers.append(of_page.take(record) if is_page.any() else of_page)
         if name == "position" and len(items):
             position = np.arange(len(block)) - starts[record] + 1
             layers.append(pa.array(position, mask=~is_page[record]).cast(pa.string()))
         block.columns[name] = reduce(pc.coalesce, layers or [pa.nulls(len(block), pa.string())])
 
-    block.object_to(too_large[record], _PAGE_TOO_LARGE)
+    if too_large.any():
+        block.object_to(too_large[record], _PAGE_TOO_LARGE)
     id_fields = {name: own for name, own in spellings.items() if name in ID_COLUMNS}
-    suspects = _suspects(block, id_fields) | where(pages.is_null())[record]
+    suspects = _suspects(block, id_fields)
+    if pages.null_count:
+        suspects |= where(pages.is_null())[record]
     posts = {}
     for suspect in np.unique(record[suspects]).tolist():
         looks = _second_look(texts[suspect].as_py(), [*id_fields.values()], post)
@@ -134,8 +148,8 @@ def _too_large(pages: pa.StructArray, spellings: Mapping[str, str]) -> Bools:
     items = np.asarray(pc.list_value_length(pc.struct_field(pages, "items")).fill_null(0))
     too_large: Bools = items > MAX_PAGE_ITEMS
     for field in spellings.values() if items.any() else ():
-        lengths = pc.binary_length(pc.struct_field(pages, [field]))
-        too_large |= where(pc.greater(lengths, MAX_ID_BYTES)) & (items > 0)
+        if (cells := pages.field(field)).null_count < len(cells):
+            too_large |= (np.diff(text_buffers(cells)[0]) > MAX_ID_BYTES) & (items > 0)
     return too_large
 
 
@@ -146,8 +160,10 @@ def _suspects(block: Block, id_fields: Mapping[str, str]) -> Bools:
         ids = block.columns[name]
         if name == "author":
             suspects |= is_blank(ids)
-        if may_hold(ids, b"[{.+tf"):
-            suspects |= where(pc.match_substring_regex(ids, _LOOKS_LIKE_JSON))
+        is_coded = pa.types.is_dictionary(ids.type)
+        if may_hold(texts := ids.dictionary if is_coded else ids, b"[{.+tf"):
+            found = pc.match_substring_regex(texts, _LOOKS_LIKE_JSON)
+            suspects |= where(found.take(ids.indices) if is_coded else found)
     return suspects
 
 

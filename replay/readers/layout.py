@@ -57,15 +57,21 @@ class Layout:
         names = dict.fromkeys([*self.columns(others), "post", *handles])
         return [self.renames.get(name, name) for name in names]
 
-    def read(self, source: Source, others: Sequence[str]) -> Iterator[tuple[pa.RecordBatch, Block]]:
-        """Each clean batch, and the block that says where its rows are from and which are bad."""
+    def read(
+        self, source: Source, others: Sequence[str], coded: bool = False
+    ) -> Iterator[tuple[pa.RecordBatch, Block]]:
+        """Each clean batch, and the block that says where its rows are from and which are bad.
+
+        Under `coded`, viewers and feeds that come as dictionaries may stay so.
+        """
+        shared_ids = cells.coded_ids if coded and not self._feed_parts else cells.ids
         names, times = self.columns(others), Times(source, self.reading)
         for block in read_people(source, [*REQUIRED, *self._feed_columns], names, self.reading):
             columns = {
                 "time": times.read(block),
-                "viewer": cells.ids(block, "viewer", required=True),
+                "viewer": shared_ids(block, "viewer", required=True),
                 "author": cells.ids(block, "author"),
-                "feed": cells.ids(block, "feed"),
+                "feed": shared_ids(block, "feed"),
                 "via": cells.ids(block, "via"),
                 "promoted": cells.flags(block, "promoted"),
             }
@@ -86,7 +92,10 @@ class Layout:
         return _filled(columns[name].cast(pa.string()), UNKNOWN)
 
 
-def _filled(texts: pa.StringArray, default: str) -> pa.StringArray:
+def _filled(texts: pa.Array, default: str) -> pa.Array:
+    if isinstance(texts, pa.DictionaryArray):
+        filled = _filled(texts.dictionary, default)
+        return pa.DictionaryArray.from_arrays(texts.indices, filled, safe=False)
     if texts.null_count == len(texts):
         return pa.repeat(default, len(texts))
     return pc.if_else(is_empty, default, texts) if (is_empty := is_blank(texts)).any() else texts

@@ -147,6 +147,10 @@ class Partition:
         """For the archive."""
         kept = rows.accepted & (offsets >= self._start.closing)
         ends = pa.array(rows.pages.by_row(first_windows * self._windows.step_ms), TIME)
+        for name in ("viewer", "feed"):
+            batch = batch.set_column(
+                batch.schema.names.index(name), name, batch[name].cast(pa.string())
+            )
         batch = batch.append_column(FIRST_WINDOW, ends)
         batch = batch.append_column(WORKER_STEP, pa.repeat(self._windows.step_ms, len(batch)))
         self._unarchived.append((offsets[kept], batch.filter(kept)))

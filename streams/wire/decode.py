@@ -81,7 +81,7 @@ class Decoder:
 
     def _read_json(self, indexes: Ints, texts: pa.Array) -> Iterator[tuple[pa.RecordBatch, Block]]:
         source = JsonRecords("the record", texts, self._layout.wire_fields(self._others))
-        for batch, block in self._layout.read(source, self._others):
+        for batch, block in self._layout.read(source, self._others, coded=True):
             block.places = indexes[block.places - 1]
             yield batch, block
 
@@ -90,7 +90,7 @@ class Decoder:
     ) -> Iterator[tuple[pa.RecordBatch, Block]]:
         # One block for all, so that a record is never split between two.
         source = MemorySource("the record", pa.concat_tables(tables), block_rows=1 << 31)
-        for batch, block in self._layout.read(source, self._others):
+        for batch, block in self._layout.read(source, self._others, coded=True):
             block.places = indexes.repeat([len(table) for table in tables])
             yield batch, block
 

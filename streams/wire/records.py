@@ -13,6 +13,7 @@ import pyarrow as pa
 from monitors.arrays import Bools, Bytes, Ints, Structs
 from monitors.errors import FeedskewError
 from monitors.native import kernel
+from replay.readers.views import INLINE_BYTES, VIEW, views_of
 
 BATCH = np.dtype(
     [
@@ -27,41 +28,33 @@ BATCH = np.dtype(
 class Records:
     offsets: Ints
     append_ms: Ints
-    keys: pa.LargeBinaryArray
-    values: pa.LargeBinaryArray
+    keys: pa.BinaryViewArray
+    values: pa.BinaryViewArray
     """A null value is empty."""
 
     @classmethod
-    def unpacked(cls, packed: bytes, batches: Structs, start: int) -> Self:
-        """The records of some `BATCH`es, from the offset `start` on."""
-        count, size = int(batches["records"].sum()), (batches["stop"] - batches["start"]).sum()
-        numbers, has_key = np.zeros((4, count + 1), np.int64), np.zeros(count, np.bool_)
-        keys, values = (np.asarray(pa.allocate_buffer(size)).view(np.uint8) for _ in range(2))
-        if not _split(np.frombuffer(packed, np.uint8), batches, numbers, has_key, keys, values):
+    def unpacked(cls, packed: bytes | memoryview, batches: Structs, start: int) -> Self:
+        """The records of some `BATCH`es, from the offset `start` on. Nothing long is copied."""
+        count, data = int(batches["records"].sum()), np.frombuffer(packed, np.uint8)
+        numbers, views = np.empty((2, count), np.int64), np.zeros((2, count), VIEW)
+        has_key, data.flags.writeable = np.empty(count, np.bool_), False
+        if not _split(data, batches, numbers, has_key, *views):
             raise FeedskewError("Kafka gave a batch of records that cannot be read.")
-        offsets, append_ms, key_ends, value_ends = numbers
-        first = np.searchsorted(offsets[1:], start)
-        return cls(
-            offsets[1 + first :],
-            append_ms[1 + first :],
-            _binary(key_ends, keys, np.packbits(has_key, bitorder="little"))[first:],
-            _binary(value_ends, values)[first:],
-        )
+        first = np.searchsorted(numbers[0], start)
+
+        def column(own: Structs, validity: pa.Buffer | None = None) -> pa.BinaryViewArray:
+            buffers = [validity, pa.py_buffer(own.view(np.uint8)), pa.py_buffer(packed)]
+            return pa.Array.from_buffers(pa.binary_view(), count, buffers)[first:]
+
+        keys = column(views[0], pa.py_buffer(np.packbits(has_key, bitorder="little")))
+        return cls(numbers[0, first:], numbers[1, first:], keys, column(views[1]))
 
     def __len__(self) -> int:
         return len(self.offsets)
 
     def first_bytes(self) -> Bytes:
         """Of each value, or 0."""
-        _, offset_buffer, data = self.values.buffers()
-        ends = np.frombuffer(offset_buffer, np.int64, len(self) + 1, 8 * self.values.offset)
-        firsts = np.frombuffer(data or b"\0", np.uint8).take(ends[:-1], mode="clip")
-        return np.where(ends[1:] > ends[:-1], firsts, 0)
-
-
-def _binary(ends: Ints, data: Bytes, validity: Bytes | None = None) -> pa.LargeBinaryArray:
-    buffers = [None if part is None else pa.py_buffer(part) for part in (validity, ends, data)]
-    return pa.Array.from_buffers(pa.large_binary(), len(ends) - 1, buffers)
+        return views_of(self.values)["bytes"][:, 0]
 
 
 @kernel
@@ -77,22 +70,22 @@ def _varint(data: Bytes, place: Any, stop: Any) -> tuple[Any, Any]:
 
 
 @kernel
-def _field(data: Bytes, place: Any, stop: Any, ends: Ints, row: int, into: Bytes) -> Any:
-    """Copy a key or a value, and give the place after it."""
+def _field(data: Bytes, place: Any, stop: Any, view: Any) -> Any:
+    """Note where a key or a value is, and give the place after it."""
     length, place = _varint(data, place, stop)
     if place > stop or length > stop - place:
         return stop + 1
-    length = max(length, 0)
-    source, target = data[place : place + length], into[ends[row] : ends[row] + length]
-    for byte in range(len(source)):
-        target[byte] = source[byte]
-    ends[row + 1] = ends[row] + length
+    view["length"] = length = max(length, 0)
+    for byte in range(length if length <= INLINE_BYTES else 4):
+        view["bytes"][byte] = data[place + byte]
+    for byte in range(0 if length <= INLINE_BYTES else 4):
+        view["bytes"][8 + byte] = place >> (8 * byte)
     return place + length
 
 
 @kernel
 def _split(
-    data: Bytes, batches: Structs, numbers: Ints, has_key: Bools, keys: Bytes, values: Bytes
+    data: Bytes, batches: Structs, numbers: Ints, has_key: Bools, keys: Structs, values: Structs
 ) -> bool:
     row = 0
     for index in range(len(batches)):
@@ -105,11 +98,11 @@ def _split(
             stop = place + length
             later_ms, place = _varint(data, place + 1, stop)  # after a byte of attributes
             further, place = _varint(data, place, stop)
-            numbers[0, row + 1] = batch["offset"] + further
-            numbers[1, row + 1] = batch["time_ms"] + later_ms * batch["has_own_times"]
+            numbers[0, row] = batch["offset"] + further
+            numbers[1, row] = batch["time_ms"] + later_ms * batch["has_own_times"]
             has_key[row] = _varint(data, place, stop)[0] >= 0
-            place = _field(data, place, stop, numbers[2], row, keys)
-            if _field(data, place, stop, numbers[3], row, values) > stop:
+            place = _field(data, place, stop, keys[row])
+            if _field(data, place, stop, values[row]) > stop:
                 return False
             place, row = stop, row + 1  # past the headers
     return True

@@ -6,7 +6,7 @@ import platform
 import pyarrow as pa
 
 # glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX.
-_MALLOC_OPTIONS = {-1: 100 << 20, -3: 32 << 20, -8: 1}
+_MALLOC_OPTIONS = {-1: 32 << 20, -3: 4 << 20, -8: 1}
 
 
 def reuse_freed_memory() -> None:

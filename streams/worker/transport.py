@@ -1,7 +1,8 @@
 """Makes Faust hand over whole fetches, and leave positions to us.
 
 Faust spends about 50 microseconds on a message, so here a message is all that one fetch brought
-for one partition. Only this file and `whole_batches` use undocumented parts of Faust and aiokafka.
+for one partition. Only this file and the two `whole_` ones use undocumented parts of Faust and
+aiokafka.
 """
 
 import asyncio
@@ -19,6 +20,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
 from streams.wire.records import Records
+from streams.worker.whole_answers import keep_answers_whole
 from streams.worker.whole_batches import keep_batches_whole, records_of
 
 _IDLE_REPORT_S = 0.5
@@ -55,6 +57,7 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
         self._answered_ms: dict[Log, int] = {}
 
     def _create_worker_consumer(self, transport: "Transport") -> aiokafka.AIOKafkaConsumer:
+        keep_answers_whole()
         keep_batches_whole()
         return aiokafka.AIOKafkaConsumer(**transport.consumer_options)
 

@@ -47,7 +47,7 @@ class Record:
 def columns_of(records):
     numbers = np.array([(r.offset, r.timestamp) for r in records], np.int64).reshape(-1, 2).T
     keys, values = [r.key for r in records], [r.value or b"" for r in records]
-    return Records(*numbers, *(pa.array(column, pa.large_binary()) for column in (keys, values)))
+    return Records(*numbers, *(pa.array(column, pa.binary_view()) for column in (keys, values)))
 
 
 class Sender:
