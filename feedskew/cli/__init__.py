@@ -44,6 +44,9 @@ def main() -> None:
     gc.set_threshold(200_000, 50, 50)
     # No large matrices are multiplied here, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.argv[1:2] in (["monitor"], ["replay"], ["worker"]):
+        # Arrow and Numba load these if they can, which takes a third of a second and 60 MB.
+        sys.modules.update(dict.fromkeys(["pandas", "scipy"], None))  # type: ignore[arg-type]
     try:
         app(prog_name="feedskew")
     except FeedskewError as error:

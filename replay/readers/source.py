@@ -142,10 +142,8 @@ class MemorySource(Source):
     def read(self, spellings: Mapping[str, str]) -> Iterator[Block]:
         table = self._table.select([self.column_names.index(own) for own in spellings.values()])
         for start in range(0, len(table), self._block_rows):
-            columns = [
-                column[start : start + self._block_rows].combine_chunks() for column in table
-            ]
-            yield Block.of([*spellings], pa.record_batch(columns, [*spellings]), start + 1)
+            (batch,) = table.slice(start, self._block_rows).combine_chunks().to_batches()
+            yield Block.of([*spellings], batch, start + 1)
 
 
 def folded(name: str) -> str:
