@@ -12,6 +12,8 @@ FEEDSKEW = [sys.executable, "-m", "feedskew"]
 
 
 def prepare(folder: Path, prometheus_url: str, targets: Sequence[str]) -> None:
+    for table in ("accounts", "follows", "impressions"):  # the demo spares those it did not mark
+        (folder / f"{table}.parquet").unlink(missing_ok=True)
     export = ["grafana", "export", "--out", str(folder), "--prometheus-url", prometheus_url]
     for arguments in (["demo", "--save", str(folder)], export):
         subprocess.run([*FEEDSKEW, *arguments], check=True, stdout=subprocess.DEVNULL)

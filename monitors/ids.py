@@ -35,12 +35,6 @@ def id_keys(ids: pa.StringArray) -> Keys:
     return keys
 
 
-def by_run(ids: pa.StringArray, keys: Keys) -> tuple[pa.StringArray, Ints]:
-    """The id of each run of equal keys, and its length. The rows of a page share much."""
-    edges = np.flatnonzero(np.concatenate([[len(keys) > 0], keys[1:] != keys[:-1], [True]]))
-    return ids.take(edges[:-1]), np.diff(edges)
-
-
 def run_edges(*columns: pa.Array | Ints) -> Ints:
     """Where each run of rows that agree in every column starts, and where the last one ends."""
     is_edge = np.zeros(len(columns[0]) + 1, np.bool_)

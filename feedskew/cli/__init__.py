@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from feedskew.cli import auditing, collecting, graphing, monitoring, ranking, simulating
+from feedskew.cli.lean import spare_imports
 from monitors.errors import FeedskewError
 
 app = typer.Typer(
@@ -44,9 +45,7 @@ def main() -> None:
     gc.set_threshold(200_000, 50, 50)
     # No large matrices are multiplied here, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if sys.argv[1:2] in (["monitor"], ["replay"], ["worker"]):
-        # Arrow and Numba load these if they can, which takes a third of a second and 60 MB.
-        sys.modules.update(dict.fromkeys(["pandas", "scipy"], None))  # type: ignore[arg-type]
+    spare_imports()
     try:
         app(prog_name="feedskew")
     except FeedskewError as error:
