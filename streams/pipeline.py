@@ -32,7 +32,7 @@ def open_pipeline(
     with cluster.explaining(), ExitStack() as stack:
         topics = stack.enter_context(closing(Topics(cluster)))
         partitions = topics.prepare(partitions, window_ms)
-        producer = open_producer(cluster)
+        producer = open_producer(cluster, linger_ms=1)  # someone is waiting for each record
         # What matters has been confirmed by then.
         stack.callback(producer.close, timeout=1)
         ledger = stack.enter_context(closing(Ledger(cluster, producer)))

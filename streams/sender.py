@@ -10,16 +10,15 @@ from streams.cluster import Cluster
 from streams.topics import LARGEST_MESSAGE
 
 _BATCH_BYTES = 512 << 10
-_LINGER_MS = 10
 
 
-def open_producer(cluster: Cluster, **options: Any) -> KafkaProducer:
+def open_producer(cluster: Cluster, linger_ms: int = 10, **options: Any) -> KafkaProducer:
     return KafkaProducer(
         **cluster.blocking_client(),
         enable_idempotence=True,
         allow_auto_create_topics=False,
         batch_size=_BATCH_BYTES,
-        linger_ms=_LINGER_MS,
+        linger_ms=linger_ms,
         max_request_size=LARGEST_MESSAGE,
         metrics_enabled=False,
         **options,

@@ -60,7 +60,8 @@ class Times:
         is_coded = pa.types.is_dictionary(column.type) and column.type.value_type == pa.string()
         if is_coded and not column.null_count:
             time_ms, is_local = self._from_text(column.dictionary)
-            return time_ms[np.asarray(column.indices)], is_local[np.asarray(column.indices)]
+            codes = np.asarray(column.indices)
+            return time_ms[codes], is_local[codes] if is_local.any() else np.zeros(len(codes), bool)
         column = cells.plain(block, name)
         if pa.types.is_date(column.type):
             column = column.cast(pa.date64(), safe=False).view(pa.timestamp("ms"))

@@ -22,9 +22,8 @@ from replay.readers.screening import Rejection, rejections, screened
 from streams.protocol.book import Start
 from streams.protocol.feed_limit import FeedLimit
 from streams.protocol.messages import Mode, Offsets, PackedSums, Summary
-from streams.wire.decode import Decoded, Decoder
+from streams.wire.decode import Decoded
 from streams.wire.partitioning import partitions_of
-from streams.wire.records import Records
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,6 @@ class Job:
 
     study: Study
     labels: str
-    decoder: Decoder
     partitions: int
     mode: Mode
     archive: bool = False
@@ -77,10 +75,10 @@ class Partition:
     def status(self) -> EngineStatus:
         return EngineStatus.of([self.engine], self.intake.event_time_ms, self._watched)
 
-    def process(self, records: Records) -> Iterator[Effect]:
+    def process(self, decoded: Decoded) -> Iterator[Effect]:
         """Take the next records. Each effect must be lasting before a later summary is sent."""
+        records = decoded.records
         offsets, append_ms = records.offsets, records.append_ms
-        decoded = self._job.decoder.decode(records)
         readings = self._readings(decoded, offsets, append_ms)
         closed = np.maximum.accumulate(np.maximum(readings, self._last_closed))
         # Below the closing offset, the previous owner has rejected and archived already.

@@ -31,6 +31,7 @@ _UNREADABLE = (FeedskewError, pa.ArrowException, OSError, ValueError, OverflowEr
 class Decoded:
     """Records are named by their index among those given."""
 
+    records: Records
     batches: list[tuple[pa.RecordBatch, Block]] = field(default_factory=list)
     """In the order of the log. A block's `places` are its rows' records."""
     marks: dict[int, Mark] = field(default_factory=dict)
@@ -47,7 +48,7 @@ class Decoder:
         self._layout, self._others = layout, others
 
     def decode(self, records: Records) -> Decoded:
-        decoded = Decoded()
+        decoded = Decoded(records)
         values, first_bytes = records.values, records.first_bytes()
         has_rows = np.ones(len(values), np.bool_)
         for index in np.flatnonzero(

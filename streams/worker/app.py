@@ -119,12 +119,15 @@ class Worker:
             self._spawn(self._take(fetch)).add_done_callback(lambda _: threads.release())
 
     async def _take(self, fetch: Fetch) -> None:
-        """Logs are worked on side by side, each in order."""
+        """Fetches are read side by side. A log's are then taken in turn."""
         consumer, loop = self._app.consumer, asyncio.get_running_loop()
+        if not (owner := self._holdings.owners.get(fetch.log)):
+            return
+        reading = loop.run_in_executor(self._pool, owner.read, fetch)
         async with self._turns[fetch.log]:
-            owner = self._holdings.owners.get(fetch.log)
-            if owner and not consumer.is_stale(fetch):
-                wanted = await loop.run_in_executor(self._pool, owner.take, fetch)
+            content = await reading
+            if owner is self._holdings.owners.get(fetch.log) and not consumer.is_stale(fetch):
+                wanted = await loop.run_in_executor(self._pool, owner.take, fetch, content)
                 if wanted is not None:
                     await consumer.jump(fetch.log, wanted)
 

@@ -29,11 +29,15 @@ class Duty:
     watch: Sequence[str] = ()
     drift: DriftSettings = field(default_factory=DriftSettings)
 
+    @property
+    def decoder(self) -> Decoder:
+        carried = CARRIED if self.archive else ()
+        return Decoder(self.layout, [*self.labels.shared.label_columns, *carried])
+
     def job(self, partition: int, mode: Mode) -> Job:
         study = self.labels.study(partition)
-        decoder = Decoder(self.layout, [*study.label_columns, *(CARRIED if self.archive else ())])
         partitions, archive = self.pipeline.partitions, self.archive is not None
-        return Job(study, self.labels.version, decoder, partitions, mode, archive, self.watch)
+        return Job(study, self.labels.version, partitions, mode, archive, self.watch)
 
     def agree(self) -> None:
         """Fix the pipeline's settings, or stop if it has others."""

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -24,11 +25,11 @@ class Holdings:
     def __init__(self, duty: Duty) -> None:
         self.duty = duty
         # Replaced whole and never changed, with the outcomes of the partitions that have left.
-        self._state: tuple[dict[Log, Owner], np.ndarray] = {}, np.zeros(len(Outcome), np.int64)
+        self._state: tuple[dict[Log, Owner[Any]], np.ndarray] = {}, np.zeros(len(Outcome), np.int64)
         self._unassigned_since: float | None = time.monotonic()
 
     @property
-    def owners(self) -> dict[Log, Owner]:
+    def owners(self) -> dict[Log, Owner[Any]]:
         return self._state[0]
 
     @property
@@ -80,6 +81,6 @@ class Holdings:
             return "catching up"
         return self.why_unhealthy()
 
-    def _new_owner(self, key: Log) -> Owner:
+    def _new_owner(self, key: Log) -> Owner[Any]:
         is_merger = key.topic == self.duty.pipeline.cluster.topic(SUMMARIES)
         return (MergeOwner if is_merger else PartitionOwner)(self.duty, key.partition)

@@ -11,7 +11,7 @@ from monitors.timeline import Timeline, Window
 from monitors.windows import time_text
 from streams.protocol.book import Book
 from streams.protocol.merger import Merger
-from streams.protocol.messages import Entry, decode_summary
+from streams.protocol.messages import Entry, Summary, Takeover, decode_summary
 from streams.topics import LEDGER, SUMMARIES, WINDOWS
 from streams.wire.records import Records
 from streams.worker.duty import Duty
@@ -19,8 +19,11 @@ from streams.worker.owner import Owner
 
 log = logging.getLogger(__name__)
 
+_Messages = list[tuple[int, Summary | Takeover | None]]
+"""Each with its offset."""
 
-class MergeOwner(Owner):
+
+class MergeOwner(Owner[_Messages]):
     role = SUMMARIES
 
     def __init__(self, duty: Duty, number: int) -> None:
@@ -41,14 +44,12 @@ class MergeOwner(Owner):
         self._note_mode(self._pipeline.ledger.read())
         return latest.summaries_resume if latest else 0
 
-    def _process(self, records: Records) -> None:
-        entries = [
-            entry
-            for offset, value in zip(
-                records.offsets.tolist(), records.values.to_pylist(), strict=True
-            )
-            for entry in self._merger.take(offset, decode_summary(value))
-        ]
+    def _read(self, records: Records) -> _Messages:
+        messages = map(decode_summary, records.values.to_pylist())
+        return [*zip(records.offsets.tolist(), messages, strict=True)]
+
+    def _process(self, messages: _Messages) -> None:
+        entries = [entry for message in messages for entry in self._merger.take(*message)]
         self._note_label_versions(self._merger.label_versions)
         if not entries:
             return

@@ -1,11 +1,12 @@
 """An owner joins the protocol to Kafka: it recovers one log's state, and follows that log.
 
-It runs on a pool thread, one fetch at a time.
+It runs on pool threads. Fetches are read side by side, and taken one at a time.
 """
 
 import logging
 import time
 from abc import ABC, abstractmethod
+from typing import Generic, TypeVar
 
 from monitors.errors import FeedskewError
 from streams.topics import IMPRESSIONS
@@ -17,8 +18,10 @@ log = logging.getLogger(__name__)
 
 _WARN_EVERY_S = 300
 
+_Content = TypeVar("_Content")
 
-class Owner(ABC):
+
+class Owner(ABC, Generic[_Content]):
     role: str
 
     def __init__(self, duty: Duty, number: int) -> None:
@@ -33,17 +36,21 @@ class Owner(ABC):
         self._end_at_takeover = 0
         self._is_broken = False
 
-    def take(self, fetch: Fetch) -> int | None:
-        """Process a fetch, or return the offset that the next one must start from."""
+    def read(self, fetch: Fetch) -> _Content | None:
+        """The part of the work that depends on no state."""
+        return self._read(records) if (records := fetch.records()) else None
+
+    def take(self, fetch: Fetch, content: _Content | None) -> int | None:
+        """Process what was read, or return the offset that the next fetch must start from."""
         # A fault leaves the state half changed, and more fetches come before the worker has ended.
         if self._is_broken:
             return None
         self._is_broken = True
-        wanted = self._take(fetch)
+        wanted = self._take(fetch, content)
         self._is_broken = False
         return wanted
 
-    def _take(self, fetch: Fetch) -> int | None:
+    def _take(self, fetch: Fetch, content: _Content | None) -> int | None:
         if self.position is None:
             self._end_at_takeover = fetch.committed_end
             self.position = self._recover(has_records=fetch.end > 0)
@@ -51,8 +58,8 @@ class Owner(ABC):
             self._require_in_log(self.position)
             return self.position
         if self.position is not None:
-            if records := fetch.records():
-                self._process(records)
+            if content:
+                self._process(content)
             self.position = fetch.stop
         self.lag = max(fetch.end - fetch.stop, 0)
         self.is_caught_up |= fetch.stop >= self._end_at_takeover
@@ -65,7 +72,10 @@ class Owner(ABC):
         """Start from the ledger, and return the offset to resume from; None if it is too soon."""
 
     @abstractmethod
-    def _process(self, records: Records) -> None: ...
+    def _read(self, records: Records) -> _Content: ...
+
+    @abstractmethod
+    def _process(self, content: _Content) -> None: ...
 
     def _require_in_log(self, offset: int) -> None:
         first, end = self._pipeline.ledger.bounds(self.role, self.number)

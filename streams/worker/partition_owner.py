@@ -11,6 +11,7 @@ from monitors.status import EngineStatus
 from streams.protocol.messages import Summary, Takeover
 from streams.protocol.partition import Accepted, Partition, Rejected
 from streams.topics import IMPRESSIONS, REJECTED, SUMMARIES
+from streams.wire.decode import Decoded
 from streams.wire.records import Records
 from streams.worker.duty import Duty
 from streams.worker.owner import Owner
@@ -21,7 +22,7 @@ _KEPT_OF_A_RECORD = 48 << 20
 _ENOUGH_TO_JUDGE_LABELS = 100
 
 
-class PartitionOwner(Owner):
+class PartitionOwner(Owner[Decoded]):
     role = IMPRESSIONS
 
     def __init__(self, duty: Duty, number: int) -> None:
@@ -54,10 +55,13 @@ class PartitionOwner(Owner):
         log.info("Partition %d (%s) starts from offset %d.", self.number, claim.mode, start.resume)
         return start.resume
 
-    def _process(self, records: Records) -> None:
+    def _read(self, records: Records) -> Decoded:
+        return self._duty.decoder.decode(records)
+
+    def _process(self, decoded: Decoded) -> None:
         assert self._partition
         with self._lock:
-            effects = [*self._partition.process(records)]
+            effects = [*self._partition.process(decoded)]
             self.status = self._partition.status()
         intake = self._partition.intake
         self.outcomes = intake.outcomes.copy()

@@ -20,11 +20,12 @@ _WINDOWS = Windows(2000, 1000, 0)
 
 def rehearse(study: Study) -> None:
     """Take one impression through a short window, in a partition that is then dropped."""
-    job = Job(study.over(_WINDOWS), "", Decoder(Layout(), study.label_columns), 2, "replay")
+    job = Job(study.over(_WINDOWS), "", 2, "replay")
     impression, end = b'{"time": 0, "viewer": "v", "author": "a"}', Mark(9000, is_last=True)
     values = pa.array([impression, end.encode()], pa.binary_view())
     records = replace(
         records_of([], 0), offsets=np.arange(2), append_ms=np.arange(2), values=values, keys=values
     )
+    decoder = Decoder(Layout(), study.label_columns)
     for number in range(job.partitions):
-        deque(Partition(number, job, Start()).process(records), 0)
+        deque(Partition(number, job, Start()).process(decoder.decode(records)), 0)

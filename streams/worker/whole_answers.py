@@ -1,6 +1,8 @@
 """Makes aiokafka receive each answer into one buffer. It would copy a fetch five times."""
 
 import asyncio
+import socket
+import sys
 from collections import deque
 from types import SimpleNamespace
 from typing import Any
@@ -8,7 +10,7 @@ from typing import Any
 import numpy as np
 from aiokafka import conn
 
-_LENGTH_BYTES = 4
+_LENGTH_BYTES, _WAKING_BYTES = 4, 2 << 20
 # Only records are this long: a broker takes no longer message about a group.
 _LENT_BYTES = 1 << 20
 
@@ -27,6 +29,12 @@ class _Receiver(conn.AIOKafkaProtocol, asyncio.BufferedProtocol):  # type: ignor
         self._parts, reader.readexactly = parts, next_part
         self._expect(_LENGTH_BYTES, is_length=True)
 
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        # Under TLS there is no telling how many bytes are still on their way.
+        is_plain = not transport.get_extra_info("sslcontext") and sys.platform == "linux"
+        self._socket = transport.get_extra_info("socket") if is_plain else None
+
     def get_buffer(self, _: int) -> memoryview:
         return self._part[self._filled :]
 
@@ -37,6 +45,9 @@ class _Receiver(conn.AIOKafkaProtocol, asyncio.BufferedProtocol):  # type: ignor
             self.data_received(b".")
             size = int.from_bytes(self._part, signed=True) if self._is_length else _LENGTH_BYTES
             self._expect(size, not self._is_length)
+        if self._socket:  # each waking takes the GIL from a thread that is counting
+            awaited = min(len(self._part) - self._filled, _WAKING_BYTES)
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, awaited)
 
     def _expect(self, size: int, is_length: bool) -> None:
         self._part, self._filled, self._is_length = np.empty(size, np.uint8).data, 0, is_length

@@ -34,9 +34,10 @@ def records(values):
 
 def process(values):
     study = Plan(trait="score>0").study()
-    job = Job(study, "", Decoder(Layout(), study.label_columns), 1, "replay", archive=True)
+    job = Job(study, "", 1, "replay", archive=True)
     partition = Partition(0, job, Start())
-    effects = [*partition.process(records([*values, Mark(GOOD["time"], True).encode()]))]
+    sent = records([*values, Mark(GOOD["time"], True).encode()])
+    effects = [*partition.process(Decoder(Layout(), study.label_columns).decode(sent))]
     rejected = [effect.rejection for effect in effects if isinstance(effect, Rejected)]
     return partition.intake.outcomes[Outcome.COUNTED], rejected, effects
 

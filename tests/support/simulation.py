@@ -199,18 +199,10 @@ class Simulation:
         if not self.is_calm and self.random.random() < 0.05:  # a fetch was dropped or repeated
             start = self.random.randint(0, len(log))
         records = self.fetched(log[start : start + most])
+        columns, end = partial(columns_of, records), len(log)
+        fetch = Fetch(None, start, start + len(records), columns, end, end, 0)
         try:
-            owner.take(
-                Fetch(
-                    None,
-                    start,
-                    start + len(records),
-                    partial(columns_of, records),
-                    len(log),
-                    len(log),
-                    0,
-                )
-            )
+            owner.take(fetch, owner.read(fetch))
         except CrashError:
             if self.random.random() < 0.7:  # else it lingers, as a worker does on its way out
                 self.owners.remove(owner)
