@@ -21,8 +21,7 @@ from streams.worker.transport import App, AsItIs, Fetch, Log, Transport, WholeFe
 
 log = logging.getLogger(__name__)
 
-# One more than the cores, since a thread now and then waits for the broker or the GIL.
-_THREADS = min(os.cpu_count() or 1, 8) + 1
+_THREADS = min(os.cpu_count() or 1, 8)
 _TICK_S = 1
 _STOP_S = 5
 
@@ -43,8 +42,8 @@ def consumer_options(cluster: Cluster) -> dict[str, Any]:
         # Each fetch has a fixed cost of some milliseconds, so a trickle is let build up.
         "fetch_min_bytes": 1 << 18,
         "fetch_max_wait_ms": 100,
-        "max_partition_fetch_bytes": 8 << 20,
-        "fetch_max_bytes": 8 << 20,
+        "max_partition_fetch_bytes": 16 << 20,
+        "fetch_max_bytes": 16 << 20,
     }
 
 

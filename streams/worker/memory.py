@@ -5,8 +5,8 @@ import platform
 
 import pyarrow as pa
 
-# glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX.
-_MALLOC_OPTIONS = {-1: 32 << 20, -3: 4 << 20, -8: 1}
+# glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD. Above the second, an array grows without a copy.
+_MALLOC_OPTIONS = {-1: 64 << 20, -3: 4 << 20}
 
 
 def reuse_freed_memory() -> None:
