@@ -11,7 +11,8 @@ from monitors.errors import FeedskewError
 from monitors.local import LocalMonitor, Published
 from monitors.rows import Rows
 from monitors.study import Study
-from replay.pacing import paced, read_ahead
+from replay.pacing import paced
+from replay.readers.ahead import read_ahead
 from replay.readers.files import Table
 from replay.readers.history import Arrivals, History
 
@@ -64,7 +65,7 @@ def encoded(
             history.require_labels(study.settings.traits)  # to say which line it is
             raise
 
-    return read_ahead(map(encode, arrivals))
+    return read_ahead(map(encode, arrivals), depth=3)  # closing windows comes in bursts
 
 
 def strictly_encoded(study: Study, batch: pa.RecordBatch, apart: Ints | None = None) -> Rows:

@@ -55,12 +55,11 @@ def is_same_text(data: Bytes, start: Any, other: Bytes, other_start: Any, length
         for byte in range(length):
             differences |= np.uint64(data[start + byte] ^ other[other_start + byte])
         return not differences
-    byte = 0
-    while byte < length - 8 and not differences:
-        differences = word_at(data, start + byte) ^ word_at(other, other_start + byte)
-        byte += 8
-    last = length - 8
-    return not differences | (word_at(data, start + last) ^ word_at(other, other_start + last))
+    for byte in (0, max(length - 16, 0), length - 8):  # most ids need no loop
+        differences |= word_at(data, start + byte) ^ word_at(other, other_start + byte)
+    for byte in range(8, length - 16, 8):
+        differences |= word_at(data, start + byte) ^ word_at(other, other_start + byte)
+    return not differences
 
 
 @kernel

@@ -2,16 +2,12 @@
 
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 
 from replay.readers.history import Arrivals
 
 _TICK_S = 0.05
-
-_Item = TypeVar("_Item")
 
 
 def paced(history: Iterator[Arrivals], speed: float) -> Iterator[Arrivals]:
@@ -29,12 +25,3 @@ def paced(history: Iterator[Arrivals], speed: float) -> Iterator[Arrivals]:
             sent = due
             if sent < len(batch):
                 time.sleep(_TICK_S)
-
-
-def read_ahead(items: Iterator[_Item]) -> Iterator[_Item]:
-    """Prepare the next item on another thread while this one is being used."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = reader.submit(next, items, None)
-            yield item

@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator
 
 from monitors.errors import FeedskewError
-from replay.pacing import paced, read_ahead
+from replay.pacing import paced
+from replay.readers.ahead import read_ahead
 from replay.readers.history import Arrivals
 from streams.pipeline import Pipeline
 from streams.sender import Sender

@@ -23,8 +23,9 @@ def may_hold(texts: pa.StringArray, characters: bytes) -> bool:
     if texts.null_count == len(texts):
         return False
     offsets, data = text_buffers(texts)
-    held = data[offsets[0] : offsets[-1]].tobytes()
-    return any(character in held for character in characters)
+    held = data[offsets[0] : offsets[-1]]
+    in_range = {*characters} & {*range(held.min(initial=255), int(held.max(initial=0)) + 1)}
+    return bool(in_range) and any(map(held.tobytes().__contains__, in_range))
 
 
 def texts(block: Block, name: str) -> pa.StringArray:

@@ -20,7 +20,7 @@ from replay.readers.times import Times
 
 FIRST_WINDOW, WORKER_STEP = ARCHIVE_COLUMNS
 
-# The engine holds a row that comes early in 14 bytes, far more cheaply than a sort would.
+# The engine holds a row that comes early in 10 to 18 bytes, far more cheaply than a sort.
 # Past either of these limits the input is sorted after all, on disk if need be.
 MAX_EARLY_ROWS = 50_000_000
 MAX_STEPS_IN_A_BATCH = 2_000
