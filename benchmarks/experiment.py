@@ -25,7 +25,7 @@ from benchmarks.commands import Command
 from feedskew.plan import Plan
 from feedskew.serving import calibrated, minimize_rho
 from monitors.arrays import Ints
-from offline.cores import THREADS
+from monitors.cores import THREADS
 from replay.feeds.archive import SessionBuilder
 from replay.feeds.archive_posts import PostArchive
 from replay.feeds.graph import Graph, generate_graph

@@ -24,7 +24,7 @@ from benchmarks.det_const_sort import DetConstSort
 from benchmarks.mitigation_chart import draw
 from feedskew.plan import Plan
 from monitors.arrays import Floats
-from offline.cores import THREADS
+from monitors.cores import THREADS
 from offline.experiment.design import Design
 from offline.experiment.traits import Labelling, Traits
 from offline.experiment.trial import Trial

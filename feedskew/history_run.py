@@ -1,12 +1,12 @@
 """Wires a finite set of impressions to a monitor in this process."""
 
-import os
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
 from feedskew.plan import Plan
 from monitors.arrays import Ints
+from monitors.cores import THREADS
 from monitors.errors import FeedskewError
 from monitors.local import LocalMonitor, Published
 from monitors.rows import Rows
@@ -39,7 +39,7 @@ class HistoryRun:
         self._history.require(self._study.label_columns)
         self.rows = self._history.rows
         is_dense = self.rows / (self._history.span_ms / step_ms + 1) > _ROWS_PER_STEP_FOR_THREADS
-        threads = min(os.cpu_count() or 1, _MAX_THREADS) if is_dense else 1
+        threads = min(THREADS, _MAX_THREADS) if is_dense else 1
         self.monitor = LocalMonitor(self._study, per_viewer, watch, threads, plan.drift)
 
     def __iter__(self) -> Iterator[Published | None]:

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from dashboards.csv_text import write_csv
 from dashboards.report import Report, html
+from monitors.cores import THREADS
 from monitors.errors import FeedskewError
 from monitors.measures import TIME
-from offline.cores import THREADS
 from replay.readers.database import identifier
 
 DATABASE, REPORT = "results.duckdb", "report.html"

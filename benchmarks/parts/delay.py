@@ -1,4 +1,4 @@
-"""From the record that closes a window to /metrics, in a live pipeline at half of full load."""
+"""From the record that closes a window to /metrics, in a live pipeline under load."""
 
 import itertools
 import threading
@@ -25,12 +25,25 @@ _OLD_TIME = b'"time":%d' % START_MS
 
 
 def delay(bench: Bench) -> Iterator[str]:
+    """Here the sender and the broker share the worker's cores, so a quarter is measured too."""
+    full, bursts = catch_up(bench, bench.usual, "pages").rate, _bursts(bench)
+    columns = "Million/s asked", "Million/s sent", "Median, s", "p99, s", "Longest, s"
+    yield from tables.header("Delay, JSON pages", *columns)
+    for share in (0.5, 0.25):
+        sent_rate, delays = _measured(bench, bursts, full * share)
+        median, p99, most = np.percentile(delays, [50, 99, 100])
+        figures = full * share / 1e6, sent_rate / 1e6, median, p99, most
+        yield tables.row(f"{len(delays)} windows", *(f"{figure:.2f}" for figure in figures))
+        what = f"delay to `/metrics` at {sent_rate / full:.0%} of full load: p99, s"
+        bench.verdicts.append(tables.at_most(what, p99, 1))
+
+
+def _measured(bench: Bench, bursts: list[list[bytes]], rate: float) -> tuple[float, list[float]]:
     """Steps are a second long, and the window holds about as many impressions as usual."""
     load, count = bench.usual, max(round(_WINDOWS * bench.scale), 10)
-    rate = catch_up(bench, load, "pages").rate / 2
     window_s = max(round(load.impressions / load.days / rate), 1)
     timing = ["--window", f"{window_s}s", "--step", "1s", "--grace", f"{_GRACE_S}s"]
-    bursts, stop = _bursts(bench), threading.Event()
+    stop = threading.Event()
     with (
         topics.temporary(bench) as cluster,
         Worker(*topics.options(cluster), *bench.measure, *timing) as worker,
@@ -43,15 +56,8 @@ def delay(bench: Bench) -> Iterator[str]:
             shown = _shown(worker, range(first, first + count))
         finally:
             stop.set()
-        sent_rate = sending.result() * load.page
         delays = [at - _closed(cluster, end_s) for end_s, at in shown.items()]
-    median, p99, most = np.percentile(delays, [50, 99, 100])
-    columns = "Million/s asked", "Million/s sent", "Windows", "Median, s", "p99, s", "Longest, s"
-    yield from tables.header("Delay", *columns)
-    loads = (f"{its / 1e6:.2f}" for its in (rate, sent_rate))
-    yield tables.row("JSON pages", *loads, count, *(f"{s:.2f}" for s in (median, p99, most)))
-    what = f"delay to `/metrics` at {sent_rate / rate / 2:.0%} of full load: p99, s"
-    bench.verdicts.append(tables.at_most(what, p99, 1))
+        return sending.result() * load.page, delays
 
 
 def _bursts(bench: Bench) -> list[list[bytes]]:

@@ -1,6 +1,5 @@
 """Runs the engine over queries that each hold whole viewers."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from monitors.cores import THREADS
 from monitors.engine import Engine
 from monitors.rows import Pages, Rows
 from monitors.study import Study
@@ -52,7 +52,7 @@ def measure(
                 keep(pa.concat_tables(viewers))
 
     keep(Engine(study).viewers(counts=["labelled_authors"]))  # no rows, but all the columns
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
+    pool = ThreadPoolExecutor(min(THREADS, _MAX_THREADS))
     try:
         list(pool.map(measure_one, queries))
     finally:

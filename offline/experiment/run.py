@@ -7,9 +7,9 @@ from datetime import tzinfo
 
 import pyarrow as pa
 
+from monitors.cores import THREADS
 from monitors.measures import window_table
 from monitors.sums import Sums
-from offline.cores import THREADS
 from offline.experiment.design import length_text
 from offline.experiment.trial import WHOLE, Cell, Outcome, Trial
 from offline.output import Output

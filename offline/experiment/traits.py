@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from monitors.accounts import Accounts
+from monitors.cores import THREADS
 from monitors.errors import FeedskewError
 from monitors.settings import MAX_TRAITS, Settings
 from monitors.study import Study
 from monitors.traits import Trait
 from monitors.windows import Windows
-from offline.cores import THREADS
 from offline.experiment.design import PREVALENCES, RHOS, Design
 from replay.feeds.labels import Swapped, correlation, draw_labels, swap_to
 from replay.feeds.network import Network

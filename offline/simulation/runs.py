@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from monitors.cores import THREADS
 from monitors.errors import FeedskewError
-from offline.cores import THREADS
 from offline.simulation.grid import CELL_COLUMNS, Cell, Grid
 from offline.simulation.meter import LABEL_COLUMN, MEASURES, Meter
 from offline.simulation.society import Society

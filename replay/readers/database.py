@@ -2,7 +2,6 @@
 
 import atexit
 import glob
-import os
 import re
 import tempfile
 import uuid
@@ -16,13 +15,13 @@ from typing import Any, TextIO
 import duckdb
 import pyarrow as pa
 
+from monitors.cores import THREADS
 from monitors.errors import FeedskewError
 
 BATCH_ROWS = 1 << 17
 
 # A sort that needs more spills to disk, which leaves the rest of memory to the engine.
 _MEMORY_LIMIT = "1GB"
-_THREADS = min(os.cpu_count() or 1, 8)
 
 
 @cache
@@ -44,7 +43,7 @@ def query(sql: str, reading: str, **tables: Any) -> Iterator[pa.RecordBatch]:
     """Stream a result, on any thread. A failure becomes a message about what was being read."""
     # A table in memory is one batch, which more threads would only pass back and forth.
     is_one_batch = any(isinstance(table, pa.Table) for table in tables.values())
-    with _database(1 if is_one_batch else _THREADS).cursor() as cursor:
+    with _database(1 if is_one_batch else THREADS).cursor() as cursor:
         cursor.execute("SET enable_progress_bar = false")
         try:
             for name, table in tables.items():
@@ -56,7 +55,7 @@ def query(sql: str, reading: str, **tables: Any) -> Iterator[pa.RecordBatch]:
 
 @cache
 def allow_spilling() -> None:
-    _database(_THREADS).cursor().execute(f"SET temp_directory = {literal(_private_folder())}")
+    _database(THREADS).cursor().execute(f"SET temp_directory = {literal(_private_folder())}")
 
 
 class ScratchFile:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import signal
 from collections import defaultdict
 from collections.abc import AsyncIterable, Coroutine
@@ -12,6 +11,7 @@ from typing import Any
 import aiokafka.errors
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
+from monitors.cores import THREADS
 from monitors.errors import FeedskewError
 from streams.cluster import Cluster
 from streams.topics import IMPRESSIONS, SUMMARIES
@@ -21,7 +21,6 @@ from streams.worker.transport import App, AsItIs, Fetch, Log, Transport, WholeFe
 
 log = logging.getLogger(__name__)
 
-_THREADS = min(os.cpu_count() or 1, 8)
 _TICK_S = 1
 _STOP_S = 5
 
@@ -39,8 +38,8 @@ def consumer_options(cluster: Cluster) -> dict[str, Any]:
         "metadata_max_age_ms": 5_000,
         "session_timeout_ms": 10_000,
         "heartbeat_interval_ms": 1_000,
-        # Each fetch has a fixed cost of some milliseconds, so a trickle is let build up.
-        "fetch_min_bytes": 1 << 18,
+        # Each fetch has a fixed cost of about 10 ms, so live records are let build up.
+        "fetch_min_bytes": 8 << 20,
         "fetch_max_wait_ms": 100,
         "max_partition_fetch_bytes": 16 << 20,
         "fetch_max_bytes": 16 << 20,
@@ -51,7 +50,7 @@ class Worker:
     def __init__(self, holdings: Holdings) -> None:
         self._holdings, self._pipeline = holdings, holdings.duty.pipeline
         # The merger has one to itself.
-        self._pool = ThreadPoolExecutor(_THREADS + 1)
+        self._pool = ThreadPoolExecutor(THREADS + 1)
         self._turns: dict[Log, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -95,7 +94,7 @@ class Worker:
         )
 
         async def count(fetches: AsyncIterable[Fetch]) -> None:
-            await self._dispatch(fetches, asyncio.Semaphore(_THREADS))
+            await self._dispatch(fetches, asyncio.Semaphore(THREADS))
 
         async def merge(fetches: AsyncIterable[Fetch]) -> None:
             await self._dispatch(fetches, asyncio.Semaphore(1))

@@ -159,7 +159,9 @@ class WholeFetches:
     """For Faust's `ConsumerScheduler` setting."""
 
     def iterate(self, fetches: Mapping[TP, list[Fetch]]) -> Iterator[tuple[TP, Fetch]]:
-        return ((tp, fetch) for tp, (fetch,) in fetches.items())
+        """The shortest first, so that summaries do not queue behind impressions."""
+        pairs = ((tp, fetch) for tp, (fetch,) in fetches.items())
+        return iter(sorted(pairs, key=lambda pair: pair[1].stop - pair[1].start))
 
 
 class AsItIs(faust.Schema):  # type: ignore[misc]
