@@ -17,6 +17,7 @@ from monitors.settings import Settings
 from monitors.study import Study
 from monitors.traits import Trait
 from monitors.windows import Windows
+from replay.readers.ahead import read_ahead
 from replay.readers.files import Table, open_table
 from replay.readers.layout import REQUIRED, Layout
 from replay.readers.reading import Reading
@@ -127,7 +128,7 @@ class Plan:
         accounts = self.load_accounts()
         if self.follows is None:
             return Study(self.settings, accounts)
-        study = Study(self.settings, accounts, map(follow_keys, self.follow_batches()))
+        study = Study(self.settings, accounts, read_ahead(map(follow_keys, self.follow_batches())))
         labelled = study.follows.totals[:, :, FOLLOWED_LABELLED]
         if self.reading.by_handle and accounts and not labelled.any():
             raise FeedskewError(

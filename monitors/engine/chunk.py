@@ -25,14 +25,13 @@ class Chunk(NamedTuple):
     followed: Bools
 
     @classmethod
-    def of(cls, rows: Rows, pages: Ints, sizes: Ints, slots: Slots) -> Self:
-        """The counted rows of some pages, of which each has `sizes`."""
-        ends = np.cumsum(sizes, dtype=np.uint32)
+    def of(cls, rows: Rows, pages: Ints, slots: Slots, ends: Slots) -> Self:
+        """The counted rows of some pages."""
         authors, followed = np.empty(ends[-1], np.uint64), np.empty(ends[-1], np.bool_)
         labels = np.empty((ends[-1], rows.labels.shape[1]), np.uint8)
         columns = rows.author_key, rows.labels, rows.followed
         _gather(pages, rows.pages.edges, rows.outcome, *columns, authors, labels, followed)
-        return cls(slots.copy(), ends, authors, labels, followed)
+        return cls(slots, ends, authors, labels, followed)
 
     @property
     def nbytes(self) -> int:

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from monitors.arrays import Bools, Ints
+from monitors.arrays import Bools, Ints, Slots
 from monitors.engine.chunk import Chunk
 from monitors.engine.roster import Roster
 from monitors.engine.tally import Tally
@@ -80,8 +80,7 @@ class Engine:
         starts = np.flatnonzero(groups[1:] != groups[:-1]) + 1
         cuts = sorted({*starts.tolist(), *range(0, len(chosen), _PAGES_IN_A_CHUNK), len(chosen)})
         for start, stop in pairwise(cuts):
-            pages = chosen[start:stop]
-            chunk = Chunk.of(rows, pages, sizes[pages], slots[start:stop])
+            chunk = self._chunk(rows, chosen[start:stop], sizes, slots[start:stop])
             chunk.append_to(self._waiting[int(first[start])][int(steps[start])])
             self._hold(chunk, 1)
         self._count_waiting()
@@ -118,6 +117,14 @@ class Engine:
         self._tally = self._step_tally = Tally(self.study, self._roster)
         if self._windows.span > 1:
             self._step_tally = Tally(self.study, self._roster)
+
+    def _chunk(self, rows: Rows, pages: Ints, sizes: Ints, slots: Slots) -> Chunk:
+        """Within a step times no longer matter, so a viewer's pages in a row become one."""
+        is_last = np.append(slots[:-1] != slots[1:], True)
+        if not is_last.all():
+            self._roster.release(slots[~is_last])
+        ends = np.cumsum(sizes[pages], dtype=np.uint32)
+        return Chunk.of(rows, pages, slots[is_last], ends[is_last])
 
     def _hold(self, chunk: Chunk, sign: int) -> None:
         self.impressions_held += sign * len(chunk.authors)
