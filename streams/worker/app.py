@@ -21,6 +21,8 @@ from streams.worker.transport import App, AsItIs, Fetch, Log, Transport, WholeFe
 
 log = logging.getLogger(__name__)
 
+# One more than the cores, since a fetch now and then waits for its turn or for the broker.
+_FETCHES_AT_ONCE = THREADS + 1
 _TICK_S = 1
 _STOP_S = 5
 
@@ -50,7 +52,7 @@ class Worker:
     def __init__(self, holdings: Holdings) -> None:
         self._holdings, self._pipeline = holdings, holdings.duty.pipeline
         # The merger has one to itself.
-        self._pool = ThreadPoolExecutor(THREADS + 1)
+        self._pool = ThreadPoolExecutor(_FETCHES_AT_ONCE + 1)
         self._turns: dict[Log, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -94,7 +96,7 @@ class Worker:
         )
 
         async def count(fetches: AsyncIterable[Fetch]) -> None:
-            await self._dispatch(fetches, asyncio.Semaphore(THREADS))
+            await self._dispatch(fetches, asyncio.Semaphore(_FETCHES_AT_ONCE))
 
         async def merge(fetches: AsyncIterable[Fetch]) -> None:
             await self._dispatch(fetches, asyncio.Semaphore(1))
