@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from feedskew.cli import options as o
-from feedskew.cli.groups import grouped
+from feedskew.cli.groups import grouped, pairs
 from feedskew.cli.options import option
 from monitors.errors import FeedskewError
 
@@ -125,13 +125,6 @@ def mastodon(options: CollectOptions, brokers: o.KafkaOptions, config: o.Config 
     collect(collection, lambda _: [MastodonViewer(login, options.credit) for login in logins])
 
 
-def _pairs(texts: list[str] | None, usage: str) -> list[tuple[str, str]]:
-    parts = [text.partition("=") for text in texts or ()]
-    if not all(name.strip() and equals for name, equals, _ in parts):
-        raise FeedskewError(usage)
-    return [(name.strip(), value) for name, _, value in parts]
-
-
 @commands.command()
 @grouped
 def relay(
@@ -164,8 +157,8 @@ def relay(
     from feedskew.commands.relay import relay
     from streams.relay.sorting import Sorter
 
-    columns = _pairs(column, "--column takes NAME=PATH, as in viewer=user.id.")
-    wanted = _pairs(where, "--where takes PATH=VALUE, as in type=feed_served.")
+    columns = pairs(column, "--column takes NAME=PATH, as in viewer=user.id.")
+    wanted = pairs(where, "--where takes PATH=VALUE, as in type=feed_served.")
     if len(dict(wanted)) < len({*wanted}):
         raise FeedskewError("Every --where must hold, so a path cannot have two values. Drop one.")
     sorter = Sorter(dict(columns), feed.split(",") if feed else (), dict(wanted), sample)

@@ -43,12 +43,17 @@ def plan_of(*groups: Any, **others: Any) -> "Plan":
 
     given = {name: value for group in groups for name, value in asdict(group).items()} | others
     given = {name: value for name, value in given.items() if value is not None}
+    usage = "--min-effect takes MEASURE=SIZE, as in blocal=0.02."
     try:
-        given["min_effect"] = {k: float(v) for k, v in _pairs(given.get("min_effect")).items()}
+        given["min_effect"] = {k: float(v) for k, v in pairs(given.get("min_effect"), usage)}
     except ValueError:
-        raise FeedskewError("--min-effect takes MEASURE=SIZE, as in blocal=0.02.") from None
-    return Plan(columns=_pairs(given.pop("column", None)), **given)
+        raise FeedskewError(usage) from None
+    columns = pairs(given.pop("column", None), "--column takes NAME=COLUMN, as in viewer=user_id.")
+    return Plan(columns=dict(columns), **given)
 
 
-def _pairs(texts: list[str] | None) -> dict[str, str]:
-    return {name: value for name, _, value in (text.partition("=") for text in texts or ())}
+def pairs(texts: list[str] | None, usage: str) -> list[tuple[str, str]]:
+    parts = [text.partition("=") for text in texts or ()]
+    if not all(name.strip() and equals for name, equals, _ in parts):
+        raise FeedskewError(usage)
+    return [(name.strip(), value) for name, _, value in parts]

@@ -23,6 +23,9 @@ BATCH = np.dtype(
 )
 """Where a batch's records lie once decompressed, how many they are, and what they count from."""
 
+# A view's start has 31 bits, and a fetch can unpack to more: each gibibyte begins a buffer.
+_START_BITS = 30
+
 
 @dataclass(frozen=True)
 class Records:
@@ -42,8 +45,11 @@ class Records:
             raise FeedskewError("Kafka gave a batch of records that cannot be read.")
         first = np.searchsorted(numbers[0], start)
 
+        whole = pa.py_buffer(packed)
+        tails = [whole[start:] for start in range(0, len(whole) + 1, 1 << _START_BITS)]
+
         def column(own: Structs, validity: pa.Buffer | None = None) -> pa.BinaryViewArray:
-            buffers = [validity, pa.py_buffer(own.view(np.uint8)), pa.py_buffer(packed)]
+            buffers = [validity, pa.py_buffer(own.view(np.uint8)), *tails]
             return pa.Array.from_buffers(pa.binary_view(), count, buffers)[first:]
 
         keys = column(views[0], pa.py_buffer(np.packbits(has_key, bitorder="little")))
@@ -79,7 +85,8 @@ def _field(data: Bytes, place: Any, stop: Any, view: Any) -> Any:
     for byte in range(length if length <= INLINE_BYTES else 4):
         view["bytes"][byte] = data[place + byte]
     for byte in range(0 if length <= INLINE_BYTES else 4):
-        view["bytes"][8 + byte] = place >> (8 * byte)
+        view["bytes"][4 + byte] = place >> _START_BITS >> (8 * byte)
+        view["bytes"][8 + byte] = place % (1 << _START_BITS) >> (8 * byte)
     return place + length
 
 

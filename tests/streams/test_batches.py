@@ -64,3 +64,14 @@ def test_a_record_that_is_cut_short_is_refused():
     records = packed(0, [(0, b"key", b"value", [])], 0)[61:]
     with pytest.raises(FeedskewError, match="cannot be read"):
         Records.unpacked(records, np.array([(0, len(records) - 1, 1, 0, 0, True)], BATCH), 0)
+
+
+def test_records_beyond_two_gibibytes_are_found():
+    records = packed(0, [(0, b"a key of some length", b"a value of some length", [])], 0)[61:]
+    fetched, starts = np.zeros((2 << 30) + 200, np.uint8), [0, (1 << 30) - 9, (2 << 30) + 7]
+    for start in starts:  # the rest is never touched, and so takes no memory
+        fetched[start : start + len(records)] = [*records]
+    batches = np.array([(at, at + len(records), 1, at, 0, True) for at in starts], BATCH)
+    found = Records.unpacked(fetched.data, batches, 0)
+    found.values.validate(full=True)
+    assert found.values.to_pylist() == [b"a value of some length"] * 3
