@@ -18,8 +18,8 @@ from monitors.study import Study
 from monitors.sums import Sums
 from monitors.windows import DAWN
 
-# Enough to hide the cost of a call, and few enough for their viewers' counters to stay in cache.
-_PAGES_IN_A_CHUNK = 1 << 14
+# Enough to hide the cost of a call, and few enough for the scratch arrays to stay in cache.
+_PAGES_IN_A_CHUNK = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,10 @@ class Engine:
             self._step_tally = Tally(self.study, self._roster)
 
     def _chunk(self, rows: Rows, pages: Ints, sizes: Ints, slots: Slots) -> Chunk:
-        """Within a step times no longer matter, so a viewer's pages in a row become one."""
+        """Within a step order does not matter, so each viewer's pages become one."""
+        # As `argsort`, several times faster.
+        both = np.sort(slots.astype(np.int64) << 32 | np.arange(len(slots)))
+        slots, pages = (both >> 32).astype(np.uint32), pages[both & 0xFFFFFFFF]
         is_last = np.append(slots[:-1] != slots[1:], True)
         if not is_last.all():
             self._roster.release(slots[~is_last])
