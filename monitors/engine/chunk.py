@@ -11,7 +11,7 @@ from monitors.outcomes import Outcome
 from monitors.rows import Rows
 
 _LAST_COUNTED = Outcome.LATE.value
-_TINY = 1 << 10
+_TINY = 1 << 13
 
 
 class Chunk(NamedTuple):
@@ -36,6 +36,14 @@ class Chunk(NamedTuple):
     @property
     def nbytes(self) -> int:
         return sum(column.nbytes for column in self)
+
+    def part(self, start: int, stop: int) -> "Chunk":
+        """Some pages, in memory that can be freed before the rest."""
+        if stop - start == len(self.slots):
+            return self
+        rows = slice(self.ends[start - 1] if start else np.uint32(0), self.ends[stop - 1])
+        columns = (column[rows].copy() for column in (self.authors, self.labels, self.followed))
+        return Chunk(self.slots[start:stop].copy(), self.ends[start:stop] - rows.start, *columns)
 
     def append_to(self, chunks: list["Chunk"]) -> None:
         """Tiny chunks are joined, or a trickle of rows would cost more in objects than in data."""

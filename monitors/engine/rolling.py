@@ -13,13 +13,11 @@ from monitors.engine.chunk import Chunk
 from monitors.engine.roster import Roster
 from monitors.engine.tally import Tally
 from monitors.engine.viewer_table import viewer_table
+from monitors.ids import run_edges
 from monitors.rows import Rows
 from monitors.study import Study
 from monitors.sums import Sums
 from monitors.windows import DAWN
-
-# Enough to hide the cost of a call, and few enough for the scratch arrays to stay in cache.
-_PAGES_IN_A_CHUNK = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -68,21 +66,28 @@ class Engine:
         chosen = np.flatnonzero((sizes > 0) & among)
         if not len(chosen):
             return
+        if first_windows[chosen].min() <= self.last_closed:
+            raise AssertionError("a row's first window is closed already")
+        slots, chosen = _by_slot(self._roster.admit(rows.pages, chosen), chosen)
         first, steps = first_windows[chosen], rows.pages.time_ms[chosen] // self._windows.step_ms
         lateness = first - steps - 1
         groups = (first - first.min()) * (lateness.max() + 1) + lateness
-        if (groups[1:] < groups[:-1]).any():
+        if groups.min() < groups.max():
             order = np.argsort(groups.astype(np.min_scalar_type(groups.max())), kind="stable")
-            chosen, first, steps, groups = chosen[order], first[order], steps[order], groups[order]
-        if first[0] <= self.last_closed:
-            raise AssertionError("a row's first window is closed already")
-        slots = self._roster.admit(rows.pages, chosen)
-        starts = np.flatnonzero(groups[1:] != groups[:-1]) + 1
-        cuts = sorted({*starts.tolist(), *range(0, len(chosen), _PAGES_IN_A_CHUNK), len(chosen)})
-        for start, stop in pairwise(cuts):
-            chunk = self._chunk(rows, chosen[start:stop], sizes, slots[start:stop])
-            chunk.append_to(self._waiting[int(first[start])][int(steps[start])])
-            self._hold(chunk, 1)
+            chosen, slots, groups = chosen[order], slots[order], groups[order]
+
+        # Within a group order does not matter, so each viewer's pages become one.
+        is_last = np.append((slots[:-1] != slots[1:]) | (groups[:-1] != groups[1:]), True)
+        if not is_last.all():
+            self._roster.release(slots[~is_last])
+        ends = np.cumsum(sizes[chosen], dtype=np.uint32)
+        whole = Chunk.of(rows, chosen, slots[is_last], ends[is_last])
+        self._hold(whole, 1)
+        chosen = chosen[is_last]
+        for start, stop in pairwise(run_edges(groups[is_last]).tolist()):
+            step = int(rows.pages.time_ms[chosen[start]]) // self._windows.step_ms
+            waiting = self._waiting[int(first_windows[chosen[start]])][step]
+            whole.part(start, stop).append_to(waiting)
         self._count_waiting()
 
     def close(self, through: int, is_last: bool = False) -> Iterator[Closed]:
@@ -118,17 +123,6 @@ class Engine:
         if self._windows.span > 1:
             self._step_tally = Tally(self.study, self._roster)
 
-    def _chunk(self, rows: Rows, pages: Ints, sizes: Ints, slots: Slots) -> Chunk:
-        """Within a step order does not matter, so each viewer's pages become one."""
-        # As `argsort`, several times faster.
-        both = np.sort(slots.astype(np.int64) << 32 | np.arange(len(slots)))
-        slots, pages = (both >> 32).astype(np.uint32), pages[both & 0xFFFFFFFF]
-        is_last = np.append(slots[:-1] != slots[1:], True)
-        if not is_last.all():
-            self._roster.release(slots[~is_last])
-        ends = np.cumsum(sizes[pages], dtype=np.uint32)
-        return Chunk.of(rows, pages, slots[is_last], ends[is_last])
-
     def _hold(self, chunk: Chunk, sign: int) -> None:
         self.impressions_held += sign * len(chunk.authors)
         self._chunk_bytes += sign * chunk.nbytes
@@ -162,3 +156,9 @@ class Engine:
         for chunks in self._counted.values():
             for chunk in chunks:
                 self._tally.count(chunk, 1)
+
+
+def _by_slot(slots: Slots, pages: Ints) -> tuple[Slots, Ints]:
+    """Sorted as one number, which is several times faster than `argsort`."""
+    both = np.sort(slots.astype(np.int64) << 32 | pages)
+    return (both >> 32).astype(np.uint32), both & 0xFFFFFFFF
