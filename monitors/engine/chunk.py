@@ -42,7 +42,7 @@ class Chunk(NamedTuple):
         if stop - start == len(self.slots):
             return self
         rows = slice(self.ends[start - 1] if start else np.uint32(0), self.ends[stop - 1])
-        columns = (column[rows].copy() for column in (self.authors, self.labels, self.followed))
+        columns = self.authors[rows].copy(), self.labels[rows].copy(), self.followed[rows].copy()
         return Chunk(self.slots[start:stop].copy(), self.ends[start:stop] - rows.start, *columns)
 
     def append_to(self, chunks: list["Chunk"]) -> None:
