@@ -18,8 +18,8 @@ from replay.readers.database import identifier
 
 DATABASE, REPORT = "results.duckdb", "report.html"
 
-# A join or sort that needs more spills to disk.
-_MEMORY_LIMIT = f"{500 * max(THREADS, 2)}MB"
+# A join or sort that needs more spills to disk. Half as much is not always enough for that.
+_MEMORY_LIMIT = f"{max(THREADS, 2)}GB"
 
 
 class Output:
