@@ -7,13 +7,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from feedskew.history_run import HistoryRun, strictly_encoded
+from feedskew.history_run import HistoryRun
 from feedskew.plan import Plan
 from monitors.drift.alert import alert_table
 from monitors.errors import FeedskewError
 from monitors.local import LocalMonitor, Published
 from monitors.outcomes import Outcome
 from replay.readers.files import Table
+from replay.readers.screening import strictly_encoded
 from replay.readers.source import MemorySource
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import pyarrow as pa
 
 from dashboards.report import Report
-from feedskew.history_run import encoded
 from feedskew.plan import Plan
 from monitors.errors import FeedskewError
 from monitors.study import Study
@@ -18,6 +17,7 @@ from offline.audit.run import run_audit
 from offline.audit.segments import FOLLOWS, own_trait
 from offline.audit.settings import AuditSettings, Evidence
 from offline.output import Output, output
+from replay.readers.ahead import read_ahead
 from replay.readers.files import Table
 from replay.readers.history import History
 from replay.readers.source import folded, spelled
@@ -55,15 +55,16 @@ def audited(
     days = Days(plan.zone, windows)
     study, segments = plan.study(), [by] if by else []
     wanted = [*study.label_columns, "position", *segments]
-    history = History(impressions, plan.layout(segments), windows.step_ms, wanted)
-    history.require(study.label_columns)
+    layout = plan.layout(segments)
+    history = History(impressions, layout, windows.step_ms, wanted, study.label_columns)
+    parts = ((history.encode(study, *part[:2]), part) for part in history.as_stored())
     others = history.other_columns() if by else []
     by_impression = by if by and spelled(by, others) else None
     by_viewer = _viewer_segments(plan, study, by, others) if by and not by_impression else None
     evidence = Evidence(
         study=study,
         days=days,
-        impressions=encoded(history, history.as_stored(), study),
+        impressions=read_ahead(parts, depth=3),
         rows=history.rows,
         by_impression=by_impression,
         by_viewer=by_viewer,

@@ -65,8 +65,8 @@ class LocalMonitor:
         self._watched: pa.Table | None = None
 
     def add_history(self, rows: Rows, arrival_ms: Ints, settled_ms: int) -> Iterator[Published]:
-        """Rows in any order, of which no more will arrive before `settled_ms`."""
-        self._add(rows, arrival_ms[rows.pages.starts])
+        """Pages in any order, each with its arrival. No more will arrive before `settled_ms`."""
+        self._add(rows, arrival_ms)
         return self._close(self._windows.first_after(settled_ms) - 1)
 
     def add_stream(self, rows: Rows) -> Iterator[Published]:

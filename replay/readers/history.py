@@ -8,11 +8,14 @@ import pyarrow as pa
 
 from monitors.arrays import Ints
 from monitors.errors import FeedskewError
+from monitors.rows import Rows
+from monitors.study import Study
 from monitors.traits import NOT_A_NUMBER, Trait
 from replay.readers import cells
 from replay.readers.files import Table, open_table
 from replay.readers.layout import CORE, REQUIRED, Layout
 from replay.readers.people import read_people, spellings_of
+from replay.readers.screening import strictly_encoded
 from replay.readers.sorting import sorted_by_last_column
 from replay.readers.source import ARCHIVE_COLUMNS, Block, Source, folded
 from replay.readers.spool import Spool
@@ -43,19 +46,22 @@ class History:
         layout: Layout,
         step_ms: int | None = None,
         others: Sequence[str] | None = None,
+        required: Sequence[str] = (),
     ) -> None:
         """`step_ms` is the step that will be measured, if any is.
 
         `others` are the columns wanted beyond the core ones. Without them all are, and every row
-        is checked at once, for a caller who cannot undo what it did with the first.
+        is checked at once, for a caller who cannot undo what it did with the first. Those that
+        are `required` must be there.
         """
         self._layout, self._step_ms = layout, step_ms
         self._sources = open_table(impressions, "impressions", REQUIRED, layout.reading)
-        self.require(REQUIRED)
+        for source in self._sources:
+            spellings_of(source, [*REQUIRED, *required], [], layout.reading)
         self._others = self.other_columns() if others is None else others
-        # Text is parsed once, and kept.
-        self._spool = Spool() if any(source.is_text for source in self._sources) else None
-        batches = self._parsed() if self._spool or others is None else self._arrivals()
+        self._is_text = any(source.is_text for source in self._sources)
+        self._spool = Spool[pa.RecordBatch]()
+        batches = self._parsed() if self._is_text or others is None else self._arrivals()
         sizes, self._earliest, self._latest, jumbled = (
             np.array([*self._survey(batches)], np.int64).reshape(-1, 4).T
         )
@@ -69,11 +75,14 @@ class History:
         self._settled = np.minimum.accumulate(self._earliest[::-1])[::-1]
         self._is_sorted = not jumbled.any() and (self._latest[:-1] <= self._earliest[1:]).all()
 
-    def require(self, columns: Sequence[str]) -> None:
-        for source in self._sources:
-            spellings_of(source, columns, [], self._layout.reading)
+    def encode(self, study: Study, batch: pa.RecordBatch, arrival_ms: Ints) -> Rows:
+        try:
+            return strictly_encoded(study, batch, arrival_ms)
+        except FeedskewError:
+            self._require_labels(study.settings.traits)
+            raise
 
-    def require_labels(self, traits: Sequence[Trait]) -> None:
+    def _require_labels(self, traits: Sequence[Trait]) -> None:
         """Stop at the first cell that gives no label, and say where it is."""
         columns = [trait.column for trait in traits]
         for source in self._sources:
@@ -106,19 +115,21 @@ class History:
 
     def in_any_order(self) -> Iterator[Arrivals]:
         """Faster, for a reader that can let rows wait their turn."""
-        if self._is_sorted or not self._is_orderly():
-            return self.in_order()
-        return self.as_stored()
+        return self.as_stored() if self._is_orderly() else self.in_order()
 
     def as_stored(self) -> Iterator[Arrivals]:
         rows = 0
         for batch in self._batches():
             rows += len(batch)
-            block = np.searchsorted(self._ends[:-1], rows, side="right")
             arrival_ms = np.asarray(batch.columns[-1])
-            yield Arrivals(_without_last_column(batch), arrival_ms, int(self._settled[block]))
+            yield Arrivals(_without_last_column(batch), arrival_ms, self._settled_after(rows))
+
+    def _settled_after(self, rows: int) -> int:
+        return int(self._settled[np.searchsorted(self._ends[:-1], rows, side="right")])
 
     def _is_orderly(self) -> bool:
+        if self._is_sorted:
+            return True
         oldest_early_block = np.searchsorted(np.maximum.accumulate(self._latest), self._settled)
         early_rows = self._ends - np.concatenate([[0], self._ends])[oldest_early_block]
         spread_ms = (self._latest - self._earliest)[self._jumbled].max(initial=0)
@@ -130,16 +141,17 @@ class History:
     ) -> Iterator[tuple[int, int, int, np.bool_]]:
         """For each batch: its size, first and last arrival, and whether it is out of order."""
         for batch in _gathered(batches):
-            if self._spool:
-                self._spool.add(batch)
+            if self._is_text:
+                self._keep(batch)
             times = np.asarray(batch.columns[-1])
             yield len(batch), times.min(), times.max(), (times[1:] < times[:-1]).any()
 
+    def _keep(self, batch: pa.RecordBatch) -> None:
+        self._spool.add(batch)
+
     def _batches(self) -> Iterator[pa.RecordBatch]:
         """The last column is the arrival."""
-        if self._spool and self._spool.is_whole:
-            return iter(self._spool)
-        return _gathered(self._parsed())
+        return iter(self._spool or _gathered(self._parsed()))
 
     def _arrivals(self) -> Iterator[pa.RecordBatch]:
         for source in self._sources:

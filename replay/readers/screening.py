@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from monitors.arrays import Ints
+from monitors.errors import FeedskewError
 from monitors.outcomes import Outcome
 from monitors.rows import Rows
 from monitors.study import Study
@@ -43,6 +44,14 @@ def screened(study: Study, batch: pa.RecordBatch, block: Block, apart: Ints | No
     for row, problem in block.problems.items():
         is_large = problem.startswith(OVER_LIMIT)
         rows.outcome[row] = Outcome.OVERSIZED if is_large else Outcome.MALFORMED
+    return rows
+
+
+def strictly_encoded(study: Study, batch: pa.RecordBatch, apart: Ints | None = None) -> Rows:
+    """Outside a stream, a label that cannot be read stops the run."""
+    rows = study.encode(batch, apart)
+    for complaint in study.complaints(batch, rows).values():
+        raise FeedskewError(f"In the impressions, {complaint}. Correct that cell or empty it.")
     return rows
 
 

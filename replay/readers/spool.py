@@ -1,48 +1,54 @@
-"""Keeps parsed batches, so that text need not be parsed a second time."""
+"""Keeps what was made of a text, so that it need not be parsed a second time."""
 
+import pickle
 import shutil
 import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
-
-import pyarrow as pa
+from contextlib import suppress
+from typing import Generic, TypeVar
 
 _BYTES_IN_MEMORY = 32 << 20
 
+_Part = TypeVar("_Part")
 
-class Spool:
+
+class Spool(Generic[_Part]):
     """In a file without a name, which no other user can read and no crash can leave behind."""
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         self._close = weakref.finalize(self, self._file.close)
-        self._parts: list[tuple[int, int, pa.Schema]] = []
+        self._starts: list[int] = []
         self._lock = threading.Lock()
-        self.is_whole = True
-        """False once it has given up for lack of room."""
+        self._has_room = True
 
-    def add(self, batch: pa.RecordBatch) -> None:
-        if not self.is_whole:
+    def __len__(self) -> int:
+        """0 once it has given up for lack of room."""
+        return len(self._starts)
+
+    def add(self, part: _Part) -> None:
+        if not self._has_room:
             return
-        start, packed = self._file.tell(), batch.serialize()
+        self._starts.append(start := self._file.tell())
         try:
-            self._file.write(packed)
+            pickle.dump(part, self._file, pickle.HIGHEST_PROTOCOL)
             self._file.flush()
-            self.is_whole = start < _BYTES_IN_MEMORY or start < _free_bytes()
+            self._has_room = start < _BYTES_IN_MEMORY or start < _free_bytes()
         except OSError:
-            self.is_whole = False
-        self._parts.append((start, len(packed), batch.schema))
-        if not self.is_whole:
-            self._close()
+            self._has_room = False
+        if not self._has_room:
+            self._starts.clear()
+            with suppress(OSError):  # closing tries the failed write again
+                self._close()
 
-    def __iter__(self) -> Iterator[pa.RecordBatch]:
-        for start, size, schema in self._parts:
-            packed = pa.allocate_buffer(size)
+    def __iter__(self) -> Iterator[_Part]:
+        for start in self._starts:
             with self._lock:
                 self._file.seek(start)
-                self._file.readinto(packed)
-            yield pa.ipc.read_record_batch(packed, schema)
+                part: _Part = pickle.load(self._file)
+            yield part
 
 
 def _free_bytes() -> int:

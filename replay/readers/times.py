@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monitors.arrays import Bools, Ints
+from monitors.ids import run_edges
 from monitors.measures import TIME
 from replay.readers import cells
 from replay.readers.database import literal, query
@@ -82,9 +83,9 @@ class Times:
         return time_ms, np.zeros(len(block), np.bool_)
 
     def _from_text(self, texts: pa.StringArray) -> tuple[Ints, Bools]:
-        runs = pc.run_end_encode(texts)  # the items of a page share one time
-        lengths = np.diff(runs.run_ends, prepend=0)
-        read = from_text(runs.values, self._reading.time_format, lambda: self._day_comes_first)
+        edges = run_edges(texts)  # the items of a page share one time
+        firsts, lengths = texts.take(edges[:-1]), np.diff(edges)
+        read = from_text(firsts, self._reading.time_format, lambda: self._day_comes_first)
         return read[0].repeat(lengths), read[1].repeat(lengths)
 
     @cached_property

@@ -14,7 +14,7 @@ from feedskew.plan import Plan
 from monitors.engine import Engine
 from monitors.local import LocalMonitor
 from monitors.measures import window_table
-from replay.readers.history import History
+from replay.readers.encoded_history import EncodedHistory
 from tests.support.naive import Naive
 from tests.support.rows import assert_same_rows, table_of
 
@@ -101,9 +101,8 @@ def test_history_in_any_order_on_any_number_of_threads(case, threads):
     plan = Plan(**options_for(naive))
     monitor = LocalMonitor(plan.study(), per_viewer=True, threads=threads)
     published = [monitor.nothing]
-    history = History(table_of(rows, *TRAITS), plan.layout(), naive.step, TRAITS)
-    for batch, arrival_ms, settled_ms in history.in_any_order():
-        published += monitor.add_history(monitor.study.encode(batch), arrival_ms, settled_ms)
+    for part in EncodedHistory(table_of(rows, *TRAITS), plan.layout(), monitor.study).encoded():
+        published += monitor.add_history(*part)
     published += monitor.finish()
 
     windows, viewers = naive.tables(rows)
