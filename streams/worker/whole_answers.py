@@ -7,12 +7,14 @@ from collections import deque
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
+import pyarrow as pa
 from aiokafka import conn
 
 _LENGTH_BYTES, _WAKING_BYTES = 4, 2 << 20
 # Only records are this long: a broker takes no longer message about a group.
 _LENT_BYTES = 1 << 20
+# It keeps a freed buffer for the next answer. The system's would clear fresh pages for each.
+_POOL = pa.mimalloc_memory_pool()
 
 
 class _Receiver(conn.AIOKafkaProtocol, asyncio.BufferedProtocol):  # type: ignore[misc]
@@ -50,7 +52,8 @@ class _Receiver(conn.AIOKafkaProtocol, asyncio.BufferedProtocol):  # type: ignor
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, awaited)
 
     def _expect(self, size: int, is_length: bool) -> None:
-        self._part, self._filled, self._is_length = np.empty(size, np.uint8).data, 0, is_length
+        self._part = memoryview(pa.allocate_buffer(size, _POOL)).cast("B")
+        self._filled, self._is_length = 0, is_length
 
 
 class _Answer:
