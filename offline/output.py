@@ -14,11 +14,11 @@ from dashboards.report import Report, html
 from monitors.cores import THREADS
 from monitors.errors import FeedskewError
 from monitors.measures import TIME
-from replay.readers.database import identifier
+from replay.readers.database import BATCH_ROWS, cause, identifier
 
 DATABASE, REPORT = "results.duckdb", "report.html"
 
-# A join or sort that needs more spills to disk. Half as much is not always enough for that.
+# A join or sort that needs more spills to disk.
 _MEMORY_LIMIT = f"{max(THREADS, 2)}GB"
 
 
@@ -65,6 +65,12 @@ class Output:
         (self._drafts / REPORT).write_text(html(report), encoding="utf-8")
 
 
+def stream(database: duckdb.DuckDBPyConnection, query: str) -> Iterator[pa.RecordBatch]:
+    """On any thread."""
+    with database.cursor() as cursor:
+        yield from cursor.sql(query).to_arrow_reader(4 * BATCH_ROWS)
+
+
 @contextmanager
 def output(out: str | os.PathLike[str] | None) -> Iterator[Output]:
     """Files replace those of an earlier run only once all are whole. With no `out`, none is kept.
@@ -83,7 +89,12 @@ def output(out: str | os.PathLike[str] | None) -> Iterator[Output]:
                 yield Output(drafts, scratch, database)
             if folder:
                 _publish(drafts, folder)
-    except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
+    except duckdb.OutOfMemoryException as error:
+        raise FeedskewError(
+            f"DuckDB ran out of memory, or of room to spill to: {cause(error)} If the temporary "
+            "folder is full, set TMPDIR; if not, give fewer days or traits at a time."
+        ) from error
+    except (OSError, duckdb.IOException) as error:
         raise FeedskewError(
             f"Cannot write the results: {error}. Choose another --out, or if the temporary folder "
             "is full, set TMPDIR."

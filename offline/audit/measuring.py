@@ -1,7 +1,7 @@
 """Runs the engine over queries that each hold whole viewers."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
 
@@ -15,6 +15,7 @@ from monitors.rows import Pages, Rows
 from monitors.study import Study
 from monitors.sums import Sums
 from monitors.windows import DAWN
+from offline.output import stream
 from replay.readers.database import BATCH_ROWS
 
 _MAX_THREADS = 4
@@ -65,7 +66,7 @@ def _loaded(database: duckdb.DuckDBPyConnection, query: str, study: Study) -> tu
     engine, last = Engine(study), DAWN
     labels = [f"label_{trait}" for trait in range(len(study.traits))]
     chosen = ", ".join(["time, arrival, feed, viewer, author_key", *labels])
-    for batch in _batches(database, f"SELECT {chosen} FROM ({query})"):
+    for batch in stream(database, f"SELECT {chosen} FROM ({query})"):
         arrival_ms, authors = np.asarray(batch["arrival"]), np.array(batch["author_key"])
         pages = Pages.of(batch, arrival_ms)
         rows = Rows(
@@ -80,8 +81,3 @@ def _loaded(database: duckdb.DuckDBPyConnection, query: str, study: Study) -> tu
         engine.add(rows, first_windows)
         last = int(first_windows.max(initial=last))
     return engine, last
-
-
-def _batches(database: duckdb.DuckDBPyConnection, query: str) -> Iterator[pa.RecordBatch]:
-    with database.cursor() as cursor:
-        yield from cursor.sql(query).to_arrow_reader(4 * BATCH_ROWS)

@@ -7,22 +7,24 @@ import pyarrow as pa
 
 from offline.audit.days import DATE_OF_DAY
 from offline.audit.shards import Shards
-from offline.output import Output
+from offline.audit.splitting import split
+from offline.output import Output, stream
+from replay.readers.ahead import read_ahead
 
 
 def store_reach(output: Output, shards: Shards) -> None:
-    # A bit for each of 64 days: a row for each author and day would be nearly one an impression.
-    output.add(
-        "work.author_days",
-        f"""SELECT feed, author_key, day >> 6 AS stretch, min(day) AS first, count(*) AS times,
-            bit_or(1::UBIGINT << (day & 63)::UBIGINT) AS days
-        FROM ({shards.everything}) GROUP BY ALL""",
-    )
-    output.add(
-        "work.authors",
-        """SELECT feed, author_key, min(first) AS day, sum(times)::BIGINT AS times
-        FROM work.author_days GROUP BY ALL""",
-    )
+    for query in _by_author(output, shards):
+        # A bit for each of 64 days: a row for each author and day would be nearly as many rows.
+        output.add(
+            "work.author_days",
+            f"""SELECT feed, day >> 6 AS stretch, bit_or(1::UBIGINT << (day & 63)::UBIGINT) AS days
+            FROM ({query}) GROUP BY feed, author_key, stretch""",
+        )
+        output.add(
+            "work.authors",
+            f"""SELECT feed, min(day) AS day, count(*) AS times
+            FROM ({query}) GROUP BY feed, author_key""",
+        )
     output.add(
         "reach",
         f"""WITH seen AS (
@@ -51,6 +53,15 @@ def store_reach(output: Output, shards: Shards) -> None:
         for row in by_feed.to_pylist()
     ]
     output.store("concentration", pa.Table.from_pylist(rows))
+
+
+def _by_author(output: Output, shards: Shards) -> list[str]:
+    """Grouping millions of authors at once runs DuckDB out of memory, though it may spill."""
+    if len(shards.queries) == 1:
+        return shards.queries
+    queries = (f"SELECT feed, author_key, day FROM ({query})" for query in shards.queries)
+    batches = (batch for query in queries for batch in stream(output.database, query))
+    return split(read_ahead(batches), "author_key", len(shards.queries), output.scratch)
 
 
 def _concentration(ascending: np.ndarray) -> dict[str, float]:

@@ -1,13 +1,10 @@
 """Impressions on disk, split by viewer: each shard can be measured alone, in little memory."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from monitors.arrays import Bytes
 from monitors.errors import FeedskewError
@@ -15,11 +12,9 @@ from monitors.intake import Intake
 from monitors.outcomes import Outcome
 from monitors.windows import DAWN
 from offline.audit.settings import Evidence
-from replay.readers.database import path_literal
+from offline.audit.splitting import split
 
 _CELLS_IN_A_SHARD = 12_000_000
-_ROWS_AT_ONCE = 1 << 20
-_MAX_OPEN_FILES = 200
 
 
 def shard_rows(traits: int) -> int:
@@ -45,25 +40,13 @@ class Shards:
 
 
 def write_shards(evidence: Evidence, in_network: bool, folder: Path) -> Shards:
-    count = min(evidence.rows // shard_rows(len(evidence.study.traits)) + 1, _MAX_OPEN_FILES)
-    shards, writers = Shards([], Intake(evidence.study)), dict[int, pq.ParquetWriter]()
-    with ExitStack() as files:
-        for rows in _gathered(_usable(evidence, in_network, shards)):
-            shard = (np.asarray(rows["viewer_key"]) % np.uint64(count)).astype(np.uint8)
-            rows, sizes = rows.take(np.argsort(shard, kind="stable")), np.bincount(shard)
-            for number in np.flatnonzero(sizes).tolist():
-                if number not in writers:
-                    writers[number] = files.enter_context(_writer(folder, number, rows.schema))
-                writers[number].write(rows.slice(sizes[:number].sum(), sizes[number]))
+    parts = evidence.rows // shard_rows(len(evidence.study.traits)) + 1
+    shards = Shards([], Intake(evidence.study))
+    shards.queries = split(_usable(evidence, in_network, shards), "viewer_key", parts, folder)
     if mismatch := shards.intake.mismatch():
         raise FeedskewError(evidence.explained(mismatch))
-    if not writers:
+    if not shards.queries:
         raise FeedskewError(_why_none_is_usable(shards))
-    shards.queries = [
-        f"SELECT *, file_row_number AS place FROM read_parquet("
-        f"{path_literal(folder / f'{number}.parquet')}, hive_partitioning = false)"
-        for number in sorted(writers)
-    ]
     return shards
 
 
@@ -92,24 +75,6 @@ def _usable(evidence: Evidence, in_network: bool, shards: Shards) -> Iterator[pa
         }
         kept = pa.record_batch(columns | label_columns(rows.labels))
         yield kept if usable.all() else kept.filter(usable)
-
-
-def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Or each of many shards would get a few rows at a time."""
-    held: list[pa.RecordBatch] = []
-    for batch in batches:
-        held.append(batch)
-        if sum(map(len, held)) >= _ROWS_AT_ONCE:
-            yield pa.concat_batches(held)
-            held = []
-    if held:
-        yield pa.concat_batches(held)
-
-
-def _writer(folder: Path, number: int, schema: pa.Schema) -> pq.ParquetWriter:
-    return pq.ParquetWriter(
-        folder / f"{number}.parquet", schema, use_dictionary=False, write_statistics=False
-    )
 
 
 def _why_none_is_usable(shards: Shards) -> str:

@@ -50,7 +50,7 @@ def query(sql: str, reading: str, **tables: Any) -> Iterator[pa.RecordBatch]:
                 cursor.register(name, table)
             yield from cursor.sql(sql).to_arrow_reader(BATCH_ROWS)
         except (duckdb.Error, OSError, pa.ArrowException) as error:
-            raise FeedskewError(f"Cannot read {reading}: {_cause(error)}") from error
+            raise FeedskewError(f"Cannot read {reading}: {cause(error)}") from error
 
 
 @cache
@@ -97,7 +97,7 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _cause(error: Exception) -> str:
+def cause(error: Exception) -> str:
     """DuckDB's account of the fault, without its advice on options that users cannot set."""
     account = re.split(r"Possible [fF]ix|Possible Solution|\n\n|Try ", str(error))[0]
     return " ".join(re.sub(r"^([\w ]+ Error: )+", "", account).split())[:400]

@@ -13,6 +13,7 @@ from monitors.study import Study
 from monitors.traits import NOT_A_NUMBER, Trait
 from replay.readers import cells
 from replay.readers.files import Table, open_table
+from replay.readers.gathering import gathered
 from replay.readers.layout import CORE, REQUIRED, Layout
 from replay.readers.people import read_people, spellings_of
 from replay.readers.screening import strictly_encoded
@@ -27,7 +28,7 @@ FIRST_WINDOW, WORKER_STEP = ARCHIVE_COLUMNS
 # Past either of these limits the input is sorted after all, on disk if need be.
 MAX_EARLY_ROWS = 50_000_000
 MAX_STEPS_IN_A_BATCH = 2_000
-# Small files are joined into batches of this size, since each batch has a fixed cost.
+# Small files are joined into batches of this size.
 MIN_BATCH_ROWS = 1 << 15
 
 
@@ -140,7 +141,7 @@ class History:
         self, batches: Iterator[pa.RecordBatch]
     ) -> Iterator[tuple[int, int, int, np.bool_]]:
         """For each batch: its size, first and last arrival, and whether it is out of order."""
-        for batch in _gathered(batches):
+        for batch in gathered(batches, MIN_BATCH_ROWS):
             if self._is_text:
                 self._keep(batch)
             times = np.asarray(batch.columns[-1])
@@ -151,7 +152,7 @@ class History:
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         """The last column is the arrival."""
-        return iter(self._spool or _gathered(self._parsed()))
+        return iter(self._spool or gathered(self._parsed(), MIN_BATCH_ROWS))
 
     def _arrivals(self) -> Iterator[pa.RecordBatch]:
         for source in self._sources:
@@ -180,17 +181,6 @@ class History:
         first_windows = Times(source, self._layout.reading).read(block, FIRST_WINDOW)
         opened_ms = np.asarray(first_windows.view(pa.int64())) - self._step_ms
         return np.where(same_step, np.maximum(time_ms, opened_ms), time_ms)
-
-
-def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    held, rows = [], 0
-    for batch in filter(len, batches):
-        held.append(batch)
-        if (rows := rows + len(batch)) >= MIN_BATCH_ROWS:
-            yield pa.concat_batches(held) if len(held) > 1 else batch
-            held, rows = [], 0
-    if held:
-        yield pa.concat_batches(held)
 
 
 def _without_last_column(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -10,8 +10,11 @@ import pyarrow.csv
 import pytest
 
 import feedskew
+from monitors.errors import FeedskewError
 from offline.audit import imputation, shards
+from offline.audit.reach import store_reach
 from offline.audit.report.findings import _compared
+from offline.output import output
 from tests.offline.puppets import DAY_MS, START_MS, Puppets
 from tests.support.browser import opened_report
 from tests.support.paths import EXAMPLE, EXAMPLE_OPTIONS
@@ -332,3 +335,21 @@ def test_follows_and_posts_that_match_nothing_are_reported(tmp_path):
     )
     assert "Check that the follows use the same ids" in report_text(tmp_path)
     assert_no_stray_value(tmp_path)
+
+
+def test_authors_are_counted_in_less_memory_than_all_of_them_take(monkeypatch):
+    monkeypatch.setattr("offline.output._MEMORY_LIMIT", "40MB")
+    part = "SELECT 'ranked' AS feed, 0 AS day, hash(range) AS author_key FROM range({}, {})".format
+    queries = [part(start, start + 60_000) for start in range(0, 1_500_000, 60_000)]
+    with output(None) as results:
+        results.database.execute("ATTACH ':memory:' AS work")
+        results.add("viewer_days", "SELECT DATE '1970-01-01' AS day, 'ranked' feed, 1 impressions")
+        store_reach(results, shards.Shards(queries, None))
+        assert results.fetch("SELECT authors FROM reach")[0].to_pylist() == [1_500_000]
+
+
+def test_running_out_of_memory_is_not_blamed_on_the_out_folder(monkeypatch):
+    monkeypatch.setattr("offline.output._MEMORY_LIMIT", "10MB")
+    with pytest.raises(FeedskewError, match="ran out of memory") as caught, output(None) as results:
+        results.fetch("SELECT list(range) FROM range(10_000_000)")
+    assert "SET " not in str(caught.value)
