@@ -49,7 +49,7 @@ def backfill(run: Path, blocks: Path) -> None:
 
     days = int(time.time() - min(windows)) // _DAY_S + 4
     terminal.out.print(
-        f"Wrote {len(by_block)} blocks to {blocks}. Move them into Prometheus's data folder.\n"
+        f"Wrote {blocks}. Move the blocks in it into Prometheus's data folder.\n"
         f"First start Prometheus with --storage.tsdb.retention.time={days}d or more: it deletes "
         "older blocks, by default after 15 days."
     )
