@@ -1,11 +1,13 @@
 """From the record that closes a window to /metrics, in a live pipeline under load."""
 
 import itertools
+import os
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 from kafka import KafkaConsumer, TopicPartition
@@ -15,6 +17,7 @@ from benchmarks.bench import Bench
 from benchmarks.catch_up import catch_up
 from benchmarks.commands import Worker
 from benchmarks.workload import START_MS
+from monitors.arrays import Floats
 from streams.cluster import Cluster
 from streams.topics import IMPRESSIONS
 
@@ -28,18 +31,23 @@ def delay(bench: Bench) -> Iterator[str]:
     """Here the sender and the broker share the worker's cores, so a quarter is measured too."""
     full, bursts = catch_up(bench, bench.usual, "pages").rate, _bursts(bench)
     columns = "Million/s asked", "Million/s sent", "Median, s", "p99, s", "Longest, s"
-    yield from tables.header("Delay, JSON pages", *columns)
+    yield from tables.header("Delay, JSON pages", *columns, "Worker's cores", "Idle cores")
     for share in (0.5, 0.25):
-        sent_rate, delays = _measured(bench, bursts, full * share)
+        sent_rate, delays, cores = _measured(bench, bursts, full * share)
         median, p99, most = np.percentile(delays, [50, 99, 100])
-        figures = full * share / 1e6, sent_rate / 1e6, median, p99, most
+        figures = full * share / 1e6, sent_rate / 1e6, median, p99, most, *cores
         yield tables.row(f"{len(delays)} windows", *(f"{figure:.2f}" for figure in figures))
         what = f"delay to `/metrics` at {sent_rate / full:.0%} of full load: p99, s"
         bench.verdicts.append(tables.at_most(what, p99, 1))
 
 
-def _measured(bench: Bench, bursts: list[list[bytes]], rate: float) -> tuple[float, list[float]]:
-    """Steps are a second long, and the window holds about as many impressions as usual."""
+def _measured(
+    bench: Bench, bursts: list[list[bytes]], rate: float
+) -> tuple[float, list[float], Floats]:
+    """The rate that was sent, the delays, and how many cores the worker took and all left idle.
+
+    Steps are a second long, and the window holds about as many impressions as usual.
+    """
     load, count = bench.usual, max(round(_WINDOWS * bench.scale), 10)
     window_s = max(round(load.impressions / load.days / rate), 1)
     timing = ["--window", f"{window_s}s", "--step", "1s", "--grace", f"{_GRACE_S}s"]
@@ -53,11 +61,20 @@ def _measured(bench: Bench, bursts: list[list[bytes]], rate: float) -> tuple[flo
         sending = pool.submit(_send, cluster, bursts, rate / load.page, stop)
         try:
             first = int(time.time()) + window_s + _WARM_UP_S
+            time.sleep(first - time.time())
+            before = _clocks(worker)
             shown = _shown(worker, range(first, first + count))
+            spent = _clocks(worker) - before
         finally:
             stop.set()
         delays = [at - _closed(cluster, end_s) for end_s, at in shown.items()]
-        return sending.result() * load.page, delays
+        return sending.result() * load.page, delays, spent[1:] / spent[0]
+
+
+def _clocks(worker: Worker) -> Floats:
+    """Seconds so far: of the wall, of the worker's CPU, and of idle cores."""
+    idle_ticks = sum(map(int, Path("/proc/stat").read_text().split()[4:6]))
+    return np.array([time.time(), worker.cpu_seconds(), idle_ticks / os.sysconf("SC_CLK_TCK")])
 
 
 def _bursts(bench: Bench) -> list[list[bytes]]:

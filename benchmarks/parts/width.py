@@ -1,4 +1,4 @@
-"""Inputs unlike the usual one, through `monitor`, `replay` and the Python API, start-up and all."""
+"""Inputs unlike the usual one, through the commands and the Python API, start-up and all."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,12 +12,14 @@ from benchmarks.parts.sending import whole_replay
 from benchmarks.workload import DAY_MS, START_MS, TRAIT
 
 _ROWS, _FEEDS, _TRAITS, _FOLLOWS = 1_000_000, 2_000, 20, 50_000_000
+_MANY_FEEDS = f"{_FEEDS:,} feeds"
+_AS_FOLLOWS = "SELECT viewer follower, author followed FROM source"
 
 
 def width(bench: Bench) -> Iterator[str]:
     """One run each."""
     title = f"{round(_ROWS * bench.scale):,} impressions: seconds (peak MB)"
-    yield from tables.header(title, "`monitor`", "`feedskew.measure`", "`replay`")
+    yield from tables.header(title, "`monitor`", "`feedskew.measure`", "`replay`", "`audit`")
     replayed = set()
     for name, path, own in _cases(bench):
         options = {"trait": [TRAIT], "accounts": bench.accounts} | own
@@ -25,7 +27,10 @@ def width(bench: Bench) -> Iterator[str]:
         sent = "" if path in replayed else _cell(whole_replay(bench, path))
         replayed.add(path)
         monitored, measured = bench.monitor(path, *_flags(options)), bench.embedded(path, **options)
-        yield tables.row(name, _cell(monitored), _cell(measured), sent)
+        audited = (
+            "refused" if name == _MANY_FEEDS else _timed(bench, "audit", path, *_flags(options))
+        )
+        yield tables.row(name, _cell(monitored), _cell(measured), sent, audited)
 
 
 def start(bench: Bench) -> Iterator[str]:
@@ -44,10 +49,30 @@ def start(bench: Bench) -> Iterator[str]:
     yield tables.row("`monitor`, 1,000 rows", _cell(monitored))
     yield tables.row("`feedskew.measure`, 1,000 rows", _cell(measured))
     yield tables.row("`replay`, 1,000 rows", _cell(replayed))
+    for title, arguments in _small_offline_runs(bench, path, options).items():
+        _timed(bench, *arguments)  # compiles the kernels
+        yield tables.row(title, _timed(bench, *arguments))
     bench.verdicts += [
         tables.at_most("`feedskew --help`, s", helped.seconds, 0.3),
         tables.at_most("`monitor` on 1,000 rows, s", monitored.seconds, 2),
     ]
+
+
+def _small_offline_runs(
+    bench: Bench, log: Path, options: dict[str, Any]
+) -> dict[str, list[object]]:
+    tiny = bench.file(bench.tiny)
+    follows = bench.derived(tiny, "-follows.csv", _AS_FOLLOWS)
+    archive: list[object] = ["--posts", log, "--follows", follows, "--every-day"]
+    return {
+        "`audit`, 1,000 rows": ["audit", log, *_flags(options)],
+        "`experiment`, 1,000 posts": ["experiment", *archive, "--prevalence=0.1", "--rho=0"],
+        "`simulate`, 1,000 accounts": ["simulate", "--population=1000"],
+    }
+
+
+def _timed(bench: Bench, *arguments: object) -> str:
+    return _cell(Command(*arguments, "--out", bench.folder / "out").finished())
 
 
 def _cases(bench: Bench) -> Iterator[tuple[str, Path, dict[str, Any]]]:
@@ -59,7 +84,7 @@ def _cases(bench: Bench) -> Iterator[tuple[str, Path, dict[str, Any]]]:
 
     yield "as usual", plain, {}
     feeds = changed("feeds", f"'feed ' || hash(viewer) % {_FEEDS} AS feed")
-    yield f"{_FEEDS:,} feeds", feeds, {}
+    yield _MANY_FEEDS, feeds, {}
 
     flags = ", ".join(f"hash(account || '/{n}') % 10 = 0 AS t{n}" for n in range(_TRAITS))
     accounts = bench.derived(
@@ -78,9 +103,7 @@ def _cases(bench: Bench) -> Iterator[tuple[str, Path, dict[str, Any]]]:
 
     count = round(_FOLLOWS * bench.scale)
     pairs = bench.file(replace(load, impressions=count))
-    follows = bench.derived(
-        pairs, "-follows.parquet", "SELECT viewer follower, author followed FROM source"
-    )
+    follows = bench.derived(pairs, "-follows.parquet", _AS_FOLLOWS)
     yield f"{count:,} follows", plain, {"follows": follows}
 
 
