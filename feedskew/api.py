@@ -13,6 +13,7 @@ from monitors.drift.alert import alert_table
 from monitors.errors import FeedskewError
 from monitors.local import LocalMonitor, Published
 from monitors.outcomes import Outcome
+from replay.readers.feed_names import alike_feeds
 from replay.readers.files import Table
 from replay.readers.screening import strictly_encoded
 from replay.readers.source import MemorySource
@@ -98,10 +99,11 @@ def _results(monitor: LocalMonitor, published: Iterable[Published | None], plan:
         windows.append(part.windows)
         viewers += [part.viewers] if part.viewers else []
         alerts += part.alerts
+    table = pa.concat_tables(windows)
     return Results(
-        pa.concat_tables(windows),
+        table,
         None if viewers[0] is None else pa.concat_tables(viewers),
         alert_table(alerts),
         {str(outcome): int(monitor.intake.outcomes[outcome]) for outcome in Outcome},
-        plan.notes(),
+        plan.notes() + alike_feeds(table["feed"].unique().to_pylist()),
     )

@@ -14,6 +14,7 @@ from monitors.measures import plain_rows, window_table
 from monitors.outcomes import LEFT_OUT, Outcome
 from monitors.sums import Sums
 from monitors.windows import duration_text
+from replay.readers.feed_names import alike_feeds
 
 _MAX_FEEDS_SHOWN = 8
 _FEEDS_IN_A_TABLE = 2  # as many as fit in 80 columns
@@ -59,7 +60,7 @@ class Summary:
 
     def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
         yield from map(Text, self._counts())
-        yield from map(Text, self._notes())
+        yield from map(Text, self._notes() + alike_feeds(self._pooled.feeds))
         if not self._ends:
             return
         pooled, last = self._rows(self._pooled), self._rows(self._last_sums)

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import sys
 from datetime import datetime
+from pathlib import Path
 
 import openpyxl
 import polars as pl
@@ -20,6 +22,7 @@ from replay.readers import database, spool
 from replay.readers.history import History
 from replay.readers.json_records import JsonRecords
 from tests.replay.test_readers import ROWS, TABLES, TEXT, assert_is_the_example, saved
+from tests.support.processes import run
 
 
 def workbook(path, **sheets):
@@ -299,3 +302,27 @@ def test_parsed_rows_are_kept_on_disk_or_else_parsed_again(tmp_path, monkeypatch
     monkeypatch.setattr("replay.readers.history.MIN_BATCH_ROWS", 1)
     monkeypatch.setattr(database, "BATCH_ROWS", 4)
     assert_is_the_example(saved(tmp_path, TEXT))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_only_makes_it_parse_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(spool, "_BYTES_IN_MEMORY", 1)
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: Path("/dev/full").open("w+b"))
+    assert_is_the_example(saved(tmp_path, TEXT))
+
+
+@pytest.mark.parametrize("other", ["PRÉFÉRÉ", "préféré.", "pre\u0301féré", "\uff50référé"])
+def test_a_feed_that_is_spelled_in_two_ways_is_pointed_out(other):
+    seen = {"time": [0] * 3, "viewer": [*"vvv"], "author": [*"abc"]}
+    (note,) = feedskew.measure(seen | {"feed": ["préféré", other, "prefere"]}).notes
+    assert repr(other) in note
+    assert "'préféré'" in note
+    assert "prefere" not in note
+
+
+def test_the_summary_and_the_report_point_out_such_a_feed_too(tmp_path):
+    log = saved(tmp_path, TEXT.replace("ranked", "RANKED", 1))
+    told = "differ only in case"
+    assert told in run("monitor", log, "--out", tmp_path).stdout
+    feedskew.audit(log, out=tmp_path)
+    assert told in (tmp_path / "report.html").read_text()

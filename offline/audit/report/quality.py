@@ -6,12 +6,14 @@ from dashboards.report import Block, Bullets, Chart, Heading, Table, grid
 from monitors.outcomes import LEFT_OUT
 from offline.audit.report.facts import Facts
 from offline.wording import counted, number
+from replay.readers.feed_names import alike_feeds
 
 _MAX_VIEWERS_CHARTED = 60
 
 
 def quality(facts: Facts) -> Iterator[Block]:
-    yield Bullets([*_rows_left_out(facts), *facts.evidence.notes(), *_side_tables(facts)])
+    notes = facts.evidence.notes() + alike_feeds(facts.feeds)
+    yield Bullets([*_rows_left_out(facts), *notes, *_side_tables(facts)])
     labelled = {
         (row["feed"], row["trait"]): row["coverage"]
         for row in facts.rows(
