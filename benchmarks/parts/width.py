@@ -27,9 +27,8 @@ def width(bench: Bench) -> Iterator[str]:
         sent = "" if path in replayed else _cell(whole_replay(bench, path))
         replayed.add(path)
         monitored, measured = bench.monitor(path, *_flags(options)), bench.embedded(path, **options)
-        audited = (
-            "refused" if name == _MANY_FEEDS else _timed(bench, "audit", path, *_flags(options))
-        )
+        # An audit takes at most 300 feeds.
+        audited = "" if name == _MANY_FEEDS else _timed(bench, "audit", path, *_flags(options))
         yield tables.row(name, _cell(monitored), _cell(measured), sent, audited)
 
 

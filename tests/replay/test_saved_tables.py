@@ -307,8 +307,10 @@ def test_parsed_rows_are_kept_on_disk_or_else_parsed_again(tmp_path, monkeypatch
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_only_makes_it_parse_again(tmp_path, monkeypatch):
     monkeypatch.setattr(spool, "_BYTES_IN_MEMORY", 1)
-    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: Path("/dev/full").open("w+b"))
+    full = Path("/dev/full").open("w+b")  # noqa: SIM115
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: full)
     assert_is_the_example(saved(tmp_path, TEXT))
+    assert full.closed
 
 
 @pytest.mark.parametrize("other", ["PRÉFÉRÉ", "préféré.", "pre\u0301féré", "\uff50référé"])
