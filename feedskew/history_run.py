@@ -31,13 +31,17 @@ class HistoryRun:
         study, self._speed = plan.study(), speed
         self._history = EncodedHistory(impressions, plan.layout(), study)
         self.rows = self._history.rows
-        is_dense = self.rows / (self._history.span_ms / step_ms + 1) > _ROWS_PER_STEP_FOR_THREADS
+        steps = self._history.survey.span_ms / step_ms + 1
+        is_dense = self.rows / steps > _ROWS_PER_STEP_FOR_THREADS
         threads = min(THREADS, _MAX_THREADS) if is_dense else 1
         self.monitor = LocalMonitor(study, per_viewer, watch, threads, plan.drift)
 
     def __iter__(self) -> Iterator[Published | None]:
-        arrivals = paced(self._history.in_order(), self._speed) if self._speed else None
-        for part in self._history.encoded(arrivals):
+        if self._speed:
+            parts = self._history.encoded(paced(self._history.in_order(), self._speed))
+        else:
+            parts = self._history.in_any_order()
+        for part in parts:
             yield from self.monitor.add_history(*part)
             yield None
         yield from self.monitor.finish()

@@ -15,6 +15,8 @@ from replay.readers.history import Arrivals, History
 from replay.readers.layout import Layout
 from replay.readers.spool import Spool
 
+_AHEAD = 3  # closing windows comes in bursts
+
 
 class Encoded(NamedTuple):
     rows: Rows
@@ -31,17 +33,21 @@ class EncodedHistory(History):
         columns = study.label_columns
         super().__init__(impressions, layout, study.settings.windows.step_ms, columns, columns)
 
-    def encoded(self, arrivals: Iterator[Arrivals] | None = None) -> Iterator[Encoded]:
-        """The given arrivals, or else all of them `in_any_order`."""
-        if arrivals is None and self._encoded and self._is_orderly():
-            kept = zip(self._encoded, self._ends, strict=True)
-            parts = (Encoded(*part, self._settled_after(end)) for part, end in kept)
-        else:
-            parts = (
-                Encoded(*self._encode(batch, arrival_ms), settled_ms)
-                for batch, arrival_ms, settled_ms in arrivals or self.in_any_order()
-            )
-        return read_ahead(parts, depth=3)  # closing windows comes in bursts
+    def encoded(self, arrivals: Iterator[Arrivals]) -> Iterator[Encoded]:
+        parts = (
+            Encoded(*self._encode(batch, arrival_ms), settled_ms)
+            for batch, arrival_ms, settled_ms in arrivals
+        )
+        return read_ahead(parts, _AHEAD)
+
+    def in_any_order(self) -> Iterator[Encoded]:
+        """Faster than `in_order`, for a reader that can let rows wait their turn."""
+        if self.survey.needs_sorting(self._study.settings.windows.step_ms):
+            return self.encoded(self.in_order())
+        if not self._encoded:
+            return self.encoded(self.as_stored())
+        kept = zip(self._encoded, map(self.survey.settled_after, self.survey.ends), strict=True)
+        return read_ahead((Encoded(*part, settled_ms) for part, settled_ms in kept), _AHEAD)
 
     def _keep(self, batch: pa.RecordBatch) -> None:
         self._encoded.add(self._encode(batch, np.asarray(batch.columns[-1])))

@@ -20,14 +20,11 @@ from replay.readers.screening import strictly_encoded
 from replay.readers.sorting import sorted_by_last_column
 from replay.readers.source import ARCHIVE_COLUMNS, Block, Source, folded
 from replay.readers.spool import Spool
+from replay.readers.survey import Survey
 from replay.readers.times import Times
 
 FIRST_WINDOW, WORKER_STEP = ARCHIVE_COLUMNS
 
-# The engine holds a row that comes early in 10 to 18 bytes, far more cheaply than a sort.
-# Past either of these limits the input is sorted after all, on disk if need be.
-MAX_EARLY_ROWS = 50_000_000
-MAX_STEPS_IN_A_BATCH = 2_000
 # Small files are joined into batches of this size.
 MIN_BATCH_ROWS = 1 << 15
 
@@ -63,18 +60,11 @@ class History:
         self._is_text = any(source.is_text for source in self._sources)
         self._spool = Spool[pa.RecordBatch]()
         batches = self._parsed() if self._is_text or others is None else self._arrivals()
-        sizes, self._earliest, self._latest, jumbled = (
-            np.array([*self._survey(batches)], np.int64).reshape(-1, 4).T
-        )
-        self._ends = np.cumsum(sizes)
-        self._jumbled = jumbled > 0
-        self.rows = int(sizes.sum())
+        self.survey = Survey(self._first_pass(batches))
+        self.rows = self.survey.rows
         if not self.rows:
             why = " ".join(layout.reading.notes.sentences()) or "Check the input."
             raise FeedskewError(f"{self._sources[0].name} has no impressions. {why}")
-        self.span_ms = int(self._latest.max() - self._earliest.min())
-        self._settled = np.minimum.accumulate(self._earliest[::-1])[::-1]
-        self._is_sorted = not jumbled.any() and (self._latest[:-1] <= self._earliest[1:]).all()
 
     def encode(self, study: Study, batch: pa.RecordBatch, arrival_ms: Ints) -> Rows:
         try:
@@ -110,42 +100,22 @@ class History:
 
     def in_order(self) -> Iterator[Arrivals]:
         batches = self._batches()
-        for batch in batches if self._is_sorted else sorted_by_last_column(batches):
+        for batch in batches if self.survey.is_sorted else sorted_by_last_column(batches):
             arrival_ms = np.asarray(batch.columns[-1])
             yield Arrivals(_without_last_column(batch), arrival_ms, int(arrival_ms[-1]))
-
-    def in_any_order(self) -> Iterator[Arrivals]:
-        """Faster, for a reader that can let rows wait their turn."""
-        return self.as_stored() if self._is_orderly() else self.in_order()
 
     def as_stored(self) -> Iterator[Arrivals]:
         rows = 0
         for batch in self._batches():
             rows += len(batch)
             arrival_ms = np.asarray(batch.columns[-1])
-            yield Arrivals(_without_last_column(batch), arrival_ms, self._settled_after(rows))
+            yield Arrivals(_without_last_column(batch), arrival_ms, self.survey.settled_after(rows))
 
-    def _settled_after(self, rows: int) -> int:
-        return int(self._settled[np.searchsorted(self._ends[:-1], rows, side="right")])
-
-    def _is_orderly(self) -> bool:
-        if self._is_sorted:
-            return True
-        oldest_early_block = np.searchsorted(np.maximum.accumulate(self._latest), self._settled)
-        early_rows = self._ends - np.concatenate([[0], self._ends])[oldest_early_block]
-        spread_ms = (self._latest - self._earliest)[self._jumbled].max(initial=0)
-        most_ms = MAX_STEPS_IN_A_BATCH * (self._step_ms or 1)
-        return bool(early_rows.max() <= MAX_EARLY_ROWS and spread_ms <= most_ms)
-
-    def _survey(
-        self, batches: Iterator[pa.RecordBatch]
-    ) -> Iterator[tuple[int, int, int, np.bool_]]:
-        """For each batch: its size, first and last arrival, and whether it is out of order."""
+    def _first_pass(self, batches: Iterator[pa.RecordBatch]) -> Iterator[Ints]:
         for batch in gathered(batches, MIN_BATCH_ROWS):
             if self._is_text:
                 self._keep(batch)
-            times = np.asarray(batch.columns[-1])
-            yield len(batch), times.min(), times.max(), (times[1:] < times[:-1]).any()
+            yield np.asarray(batch.columns[-1])
 
     def _keep(self, batch: pa.RecordBatch) -> None:
         self._spool.add(batch)

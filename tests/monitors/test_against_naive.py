@@ -101,7 +101,8 @@ def test_history_in_any_order_on_any_number_of_threads(case, threads):
     plan = Plan(**options_for(naive))
     monitor = LocalMonitor(plan.study(), per_viewer=True, threads=threads)
     published = [monitor.nothing]
-    for part in EncodedHistory(table_of(rows, *TRAITS), plan.layout(), monitor.study).encoded():
+    history = EncodedHistory(table_of(rows, *TRAITS), plan.layout(), monitor.study)
+    for part in history.in_any_order():
         published += monitor.add_history(*part)
     published += monitor.finish()
 

@@ -26,7 +26,7 @@ def lines(*records):
 
 def seen(path, *columns, **options):
     plan = Plan(**options)
-    parts = History(path, plan.layout(), others=columns).in_any_order()
+    parts = History(path, plan.layout(), others=columns).as_stored()
     return [tuple(row[c] for c in columns) for part in parts for row in part.batch.to_pylist()]
 
 

@@ -14,7 +14,7 @@ import pytest
 import zstandard
 
 import feedskew
-from replay.readers import history, source
+from replay.readers import history, source, survey
 from tests.support.paths import EXAMPLE
 from tests.support.rows import assert_same_rows, read_csv
 
@@ -110,11 +110,23 @@ def test_partitioned_parquet_takes_columns_from_its_folders(tmp_path):
 
 @pytest.mark.parametrize("early_rows", [0, 10**6])
 def test_disorder_across_batches_is_sorted_or_waited_out(monkeypatch, early_rows):
-    monkeypatch.setattr(history, "MAX_EARLY_ROWS", early_rows)
+    monkeypatch.setattr(survey, "MAX_EARLY_ROWS", early_rows)
     monkeypatch.setattr(history, "MIN_BATCH_ROWS", 1)
     monkeypatch.setattr(source.MemorySource.__init__, "__defaults__", (2,))
     for seed in range(10):
         assert_is_the_example(pa.Table.from_pylist(random.Random(seed).sample(ROWS, len(ROWS))))
+
+
+@pytest.mark.parametrize("early_rows", [0, 10**6])
+def test_disorder_across_text_files_is_sorted_or_waited_out(tmp_path, monkeypatch, early_rows):
+    monkeypatch.setattr(survey, "MAX_EARLY_ROWS", early_rows)
+    monkeypatch.setattr(history, "MIN_BATCH_ROWS", 1)
+    header, *lines = TEXT.splitlines()
+    for seed in range(5):
+        random.Random(seed).shuffle(lines)
+        for part in range(4):
+            saved(tmp_path, "\n".join([header, *lines[part::4]]), f"{part}.csv")
+        assert_is_the_example(tmp_path)
 
 
 def test_columns_under_other_names(tmp_path):
@@ -181,7 +193,7 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, message):
 
 
 def test_a_bad_row_met_while_sorting_keeps_its_message(monkeypatch):
-    monkeypatch.setattr(history, "MAX_EARLY_ROWS", 0)
+    monkeypatch.setattr(survey, "MAX_EARLY_ROWS", 0)
     monkeypatch.setattr(history, "MIN_BATCH_ROWS", 1)
     monkeypatch.setattr(source.MemorySource.__init__, "__defaults__", (2,))
     with pytest.raises(feedskew.FeedskewError, match=r"^the impressions table, row 13: the viewer"):
