@@ -10,7 +10,8 @@ from streams.cluster import Cluster
 log = logging.getLogger(__name__)
 
 _POLL_MS = 100
-_POLL_RECORDS = 5_000
+# Few, so that the broker stores one batch while the next is mapped.
+_POLL_RECORDS = 500
 _FETCH_BYTES = 4 << 20
 _METADATA_S = 5
 

@@ -11,16 +11,14 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
 from aiokafka import AIOKafkaProducer, errors
 
 from monitors.errors import FeedskewError
 from streams.cluster import OUTAGE_S, Cluster
+from streams.relay.outflow import Outflow
 from streams.relay.sorting import RELAYED, UNMAPPABLE, Sorted, Sorter
 from streams.relay.source import Source
 from streams.topics import IMPRESSIONS, LARGEST_MESSAGE, REJECTED
-from streams.wire.partitioning import partitions_of
 
 log = logging.getLogger(__name__)
 
@@ -107,15 +105,18 @@ class Relay:
             return
         outcomes: Counter[str] = Counter()
         deliveries, ends_at = [], time.monotonic() + _TRANSACTION_S
+        outflow = Outflow(self._producer, self._cluster.topic(IMPRESSIONS), self._partitions)
         await self._producer.begin_transaction()
         try:
             while records:
                 batch = self._sorter.sort(records)
                 outcomes += batch.outcomes
                 self._try_mapping(batch, outcomes)
-                deliveries += await self._send(batch) + await self._keep(batch)
+                await outflow.add(batch.keys, batch.values)
+                deliveries += await self._keep(batch)
                 is_due = time.monotonic() > ends_at or (once and await self._source.has_caught_up())
                 records = [] if is_due else await self._source.poll()
+            await outflow.flush()
             await asyncio.gather(*deliveries)
             positions = await self._source.positions()
             await self._producer.send_offsets_to_transaction(positions, self._group)
@@ -135,19 +136,6 @@ class Relay:
                 f"Of one, {batch.unmappable[0][1]}. Check --column; or pass over them with "
                 "--where, or with --start latest."
             )
-
-    async def _send(self, batch: Sorted) -> list[Any]:
-        topic, deliveries = self._cluster.topic(IMPRESSIONS), []
-        homes = partitions_of(pa.array(batch.keys, pa.string()), self._partitions)
-        for home in np.unique(homes).tolist():
-            builder = self._producer.create_batch()
-            for index in np.flatnonzero(homes == home).tolist():
-                key, value = batch.keys[index], batch.values[index]
-                while not builder.append(key=key, value=value, timestamp=None):
-                    deliveries += [await self._producer.send_batch(builder, topic, partition=home)]
-                    builder = self._producer.create_batch()
-            deliveries += [await self._producer.send_batch(builder, topic, partition=home)]
-        return deliveries
 
     async def _keep(self, batch: Sorted) -> list[Any]:
         topic, deliveries = self._cluster.topic(REJECTED), []

@@ -24,9 +24,9 @@ class Served:
         self.producer = pipeline.producer(compression_type="zstd", linger_ms=5)
         self.arguments = ["relay", "--from", self.topic, *pipeline.options, *COLUMNS]
 
-    def send(self, count, partition=None):
+    def send(self, count, partition=None, author="a"):
         for n in range(self.count, self.count + count):
-            value = json.dumps({"user": {"id": f"v{n % 50}"}, "by": "a", "n": n}).encode()
+            value = json.dumps({"user": {"id": f"v{n % 50}"}, "by": author, "n": n}).encode()
             self.producer.send(self.topic, value, partition=partition)
         self.producer.flush()
         self.count += count
@@ -93,6 +93,16 @@ def test_an_unmappable_record_is_kept_and_counted_and_an_aborted_one_is_not_read
         | {"topic": served.topic, "partition": "0", "offset": "0", "value": b'{"private": 1}'}
     ]
     assert ": 0 relayed." in invoke(*served.arguments, "--once")
+
+
+def test_a_backlog_that_fills_many_batches_arrives_whole_and_in_order(pipeline):
+    served = Served(pipeline)
+    served.send(12_000, partition=0, author="a" * 900)
+    invoke(*served.arguments, "--once")
+    records = pipeline.records("impressions")
+    for home in range(4):
+        posts = [json.loads(record.value)["post"] for record in records if record.partition == home]
+        assert posts == [n for n in range(12_000) if traffic.home(f"v{n % 50}", 4) == home]
 
 
 def test_a_passing_fault_in_a_transaction_is_ridden_out(pipeline, monkeypatch):
