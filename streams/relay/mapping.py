@@ -75,7 +75,8 @@ class FieldMap:
                 row[name] = reach((*self._list, EACH, name))
 
         items = record.reach("record", self._list, is_value=False)
-        rows = f"{items} and [Item({', '.join(row.values())}) for item in {items}]"
+        each = f"Item() if item is None else Item({', '.join(row.values())})"
+        rows = f"{items} and [{each} for item in {items}]"
         self._decode = msgspec.json.Decoder(record.type()).decode
         self._page = compiled(
             f"Page({', '.join(page.values())}, {rows})",

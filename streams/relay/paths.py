@@ -54,14 +54,14 @@ class Shape:
         return self._fields.setdefault(path[0], Shape()).at(path[1:]) if path else self
 
     def reach(self, variable: str, path: Path, is_value: bool = True) -> str:
-        """Add a path. Gives the expression for it, which is None where any step is missing."""
+        """Add a path. Gives its expression, which is None if a step from `variable` is missing."""
         shape, steps = self, [variable]
         for step in path:
             inner = shape.at((step,))
             steps.append(f"{steps[-1]}.f{[*shape._fields].index(step)}")
             shape = inner
         shape._is_value |= is_value
-        return f"({' and '.join(steps)})"
+        return f"({' and '.join(steps[1:] or steps)})"
 
     def type(self, path: Path = ()) -> Any:
         if not self._fields:

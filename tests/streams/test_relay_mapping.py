@@ -33,6 +33,11 @@ def test_a_page_keeps_its_order_and_only_what_is_named():
     }
 
 
+def test_a_null_item_keeps_its_place():
+    record = {"user": {"id": 7}, "page": {"posts": [None, {"by": None}, {"by": {"id": "a"}}]}}
+    assert mapped(record, PAGE)["items"] == [{}, {}, {"author": "a"}]
+
+
 def test_other_shapes():
     head = {"time": 1, "viewer": "ann"}
     for wire in (head | {"author": "a", "via": "b"}, head | {"items": [{"post": "at://a/b/c"}]}):
