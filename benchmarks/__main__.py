@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import tables
 from benchmarks.bench import OURS, Bench
-from benchmarks.parts import delay, endurance, files, large, sending, streaming, width
+from benchmarks.parts import delay, endurance, files, large, sending, stages, streaming, width
 from benchmarks.peers import running
 
 PARTS = {
@@ -19,6 +19,7 @@ PARTS = {
     "singles": streaming.singles,
     "arrow": streaming.arrow,
     "sql": files.sql,
+    "stages": stages.stages,
     "monitor": files.shapes,
     "replay": sending.json_replay,
     "workers": streaming.workers,
