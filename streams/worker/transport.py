@@ -140,8 +140,14 @@ class Consumer(driver.Consumer):  # type: ignore[misc]
     async def report(self, positions: Mapping[Log, int]) -> None:
         """Commit offsets. Nothing depends on them, so a failure can wait for the next time."""
         offsets = {aiokafka.TopicPartition(*key): offset for key, offset in positions.items()}
+
+        async def commit(consumer: aiokafka.AIOKafkaConsumer) -> None:
+            # In a rebalance it would be refused as stale, and that starts the next rebalance.
+            if not consumer._subscription.reassignment_in_progress:
+                await consumer.commit(offsets)
+
         with suppress(aiokafka.errors.KafkaError):
-            await self._on_thread(self._thread._ensure_consumer().commit(offsets))
+            await self._on_thread(commit(self._thread._ensure_consumer()))
 
     async def _on_thread(self, work: Coroutine[Any, Any, None]) -> None:
         await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._thread.thread_loop))

@@ -1,6 +1,7 @@
 """Live pipelines on a real broker: the clock, bad records, misuse and lost records."""
 
 import json
+import signal
 import time
 
 import pyarrow.csv
@@ -113,6 +114,22 @@ def test_a_rolling_restart_brings_in_new_labels(pipeline, tmp_path):
     rows = pipeline.windows_through(row["time"] + 7000, step_ms=1000)
     assert [row["blocal"] for row in rows if row["feed"] == "during"] == [-0.3] * 6
     assert new.metric("label_versions") == [1]
+
+
+def test_a_slow_rebalance_is_not_followed_by_others(pipeline):
+    workers = waiting, slow, leaving = [pipeline.worker(*QUICK) for _ in range(3)]
+    for worker in workers:
+        worker.ready()
+    send(pipeline, pipeline.producer())
+    pipeline.windows_through(now_ms(), step_ms=1000)
+    before = waiting.log.count("Holding")
+
+    slow.process.send_signal(signal.SIGSTOP)
+    leaving.process.terminate()
+    time.sleep(4)  # in which the one that waits would commit its offsets
+    slow.process.send_signal(signal.SIGCONT)
+    pipeline.windows_through(now_ms() + 3000, step_ms=1000)
+    assert waiting.log.count("Holding") == before + 1
 
 
 def test_windows_that_need_deleted_records_are_never_published(pipeline):
