@@ -40,7 +40,7 @@ def consumer_options(cluster: Cluster) -> dict[str, Any]:
         "metadata_max_age_ms": 5_000,
         "session_timeout_ms": 10_000,
         "heartbeat_interval_ms": 1_000,
-        # Each fetch has a fixed cost of about 10 ms, so live records are let build up.
+        # Each fetch has a fixed cost of some milliseconds, so live records are let build up.
         "fetch_min_bytes": 8 << 20,
         "fetch_max_wait_ms": 100,
         "max_partition_fetch_bytes": 16 << 20,
